@@ -1,0 +1,19 @@
+"""Find whatever you name in a photo, with the same answer however you word it."""
+
+from synground.errors import ModelError, PhotoError, QueryError, SyngroundError
+from synground.model import Model, load
+from synground.results.found import Detection, Found
+from synground.scene import Scene
+
+__version__ = "0.1.0"
+__all__ = [
+    "Detection",
+    "Found",
+    "Model",
+    "ModelError",
+    "PhotoError",
+    "QueryError",
+    "Scene",
+    "SyngroundError",
+    "load",
+]

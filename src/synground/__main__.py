@@ -1,0 +1,5 @@
+"""`python -m synground`."""
+
+from synground.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Synground measured beside other detectors."""

@@ -1,0 +1,50 @@
+"""Geometry of xyxy boxes."""
+
+import numpy as np
+
+from synground.arrays import Array
+
+
+def box_area(boxes: Array) -> Array:
+    """Areas (N,) of boxes (N, 4)."""
+    return (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
+
+
+def box_iou(first: Array, second: Array) -> Array:
+    """Intersection over union (N, M) of boxes (N, 4) and (M, 4); 0 for empty boxes."""
+    left, top, right, bottom = first.T[:, :, None]
+    width = np.minimum(right, second[:, 2]) - np.maximum(left, second[:, 0])
+    height = np.minimum(bottom, second[:, 3]) - np.maximum(top, second[:, 1])
+    shared = width.clip(0) * height.clip(0)
+    return shared / np.maximum(box_area(first)[:, None] + box_area(second) - shared, 1e-12)
+
+
+def suppress(boxes: Array, scores: Array, threshold: float, max_iou: float) -> tuple[Array, Array]:
+    """Greedy non-maximum suppression, for each query on its own and all of them in step.
+
+    Args:
+        boxes: (R, 4).
+        scores: (Q, R), not negative.
+        threshold: The lowest score kept.
+        max_iou: A box that overlaps a better one by more than this is dropped.
+
+    Returns:
+        Query and box indices of what is kept, each (N,), best first. Ties go to the earlier box,
+        then to the earlier query.
+    """
+    passing = scores >= threshold
+    columns = np.flatnonzero(passing.any(axis=0))
+    rows = np.flatnonzero(passing.any(axis=1))
+    overlapping = box_iou(boxes[columns], boxes[columns]) > max_iou
+    np.fill_diagonal(overlapping, True)
+    waiting = np.where(passing, scores, -1)[np.ix_(rows, columns)]
+    kept = np.zeros_like(passing)
+    while len(rows):
+        best = waiting.argmax(axis=1)
+        kept[rows, columns[best]] = True
+        waiting[overlapping[best]] = -1
+        unfinished = waiting.max(axis=1) >= 0
+        rows, waiting = rows[unfinished], waiting[unfinished]
+    box_index, query_index = np.nonzero(kept.T)
+    order = np.argsort(-scores[query_index, box_index], kind="stable")
+    return query_index[order], box_index[order]

@@ -1,0 +1,62 @@
+"""The `synground` command. Each subcommand is a thin layer over the Python API."""
+
+import io
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+import synground
+from synground.cli.bench import bench
+from synground.cli.download import download
+from synground.cli.find import find
+from synground.cli.output import EXIT_BAD_INPUT, report
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (find, download, bench):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"synground {synground.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Find whatever you name in a photo.
+
+    \b
+    Examples:
+      synground find photo.jpg zebra "red car"
+      synground find holiday/ dog --json
+      synground download
+
+    Exit codes: 0 done (also when nothing is found), 1 some photos were skipped, 2 bad input.
+    """
+
+
+def main() -> None:
+    """Run the command, turning a user's mistake into one line and an exit code."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    logger = logging.getLogger("synground")
+    logger.addHandler(logging.StreamHandler())
+    logger.setLevel(logging.INFO)
+    try:
+        app(prog_name="synground")
+    except (synground.SyngroundError, OSError) as error:
+        report(f"error: {error}")
+        sys.exit(EXIT_BAD_INPUT)

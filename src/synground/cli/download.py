@@ -1,0 +1,21 @@
+"""`synground download`."""
+
+import synground
+from synground.cli import options
+from synground.runtime.cache import cache_root
+
+
+def download(
+    model: options.ModelOption = None,
+    namer: options.NamerOption = None,
+    device: options.DeviceOption = None,
+) -> None:
+    """Download and compile a model now, so that it works offline.
+
+    \b
+    Examples:
+      synground download
+      synground download --model google/owlv2-base-patch16-ensemble
+    """
+    ready = synground.load(model, namer=namer, device=device)
+    print(f"Ready to work offline ({ready.runtime}). Built files are in {cache_root()}")

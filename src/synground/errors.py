@@ -1,0 +1,17 @@
+"""Errors that a user can cause and put right. Their messages name the cause."""
+
+
+class SyngroundError(ValueError):
+    """Base class: an argument or a file cannot be used."""
+
+
+class PhotoError(SyngroundError):
+    """A photo is missing, damaged, not an image or too large."""
+
+
+class QueryError(SyngroundError):
+    """A query is empty, too long or not text."""
+
+
+class ModelError(SyngroundError):
+    """Weights cannot be found or run, or a model setting is wrong."""

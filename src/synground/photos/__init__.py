@@ -1,0 +1,1 @@
+"""Photos in: decoding, listing folders and resizing for the towers."""

@@ -1,0 +1,146 @@
+"""Any photo a user has, as an upright RGB image."""
+
+import io
+import os
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import pillow_heif
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from synground.arrays import Array
+from synground.errors import PhotoError
+
+PhotoSource = str | os.PathLike[str] | bytes | Image.Image | Array
+
+MAX_PIXELS = 250_000_000
+FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "BMP", "GIF", "JPEG2000", "PPM")
+
+pillow_heif.register_heif_opener()
+_PILLOW_LIMIT_LOCK = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Photo:
+    """A decoded photo.
+
+    Attributes:
+        image: Upright RGB pixels, perhaps reduced.
+        size: Width and height of the upright original.
+        path: The file as the caller named it, if it came from one.
+    """
+
+    image: Image.Image
+    size: tuple[int, int]
+    path: str | None = None
+
+
+def read_photo(source: PhotoSource, *, min_side: int) -> Photo:
+    """Decode a photo, reduced by a whole factor while both sides stay at least `min_side`.
+
+    The result shares no memory with the source, which is left unchanged.
+    """
+    path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
+    try:
+        if path is not None:
+            with Path(path).expanduser().open("rb") as file:
+                return Photo(*_decode(file, min_side), path)
+        if isinstance(source, bytes | bytearray | memoryview):
+            return Photo(*_decode(io.BytesIO(source), min_side))
+        if isinstance(source, np.ndarray):
+            return Photo(*_upright_rgb(_from_array(source), min_side))
+        if isinstance(source, Image.Image):
+            _check_size(*source.size)
+            return Photo(*_upright_rgb(source, min_side))
+    except Exception as error:  # decoders raise a dozen unrelated types on damaged files
+        raise PhotoError(f"cannot read {path or 'the photo'}: {_cause(error)}") from error
+    raise PhotoError(
+        f"a photo is a path, bytes, a PIL image or a NumPy array, not {type(source).__name__}; "
+        "for several photos use find_many"
+    )
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, PhotoError):
+        return str(error)
+    if isinstance(error, UnidentifiedImageError):
+        return f"it is damaged or not an image (formats: {', '.join(FORMATS)})"
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror.lower()
+    return f"it is damaged or truncated ({str(error).strip()})"
+
+
+def _check_size(width: int, height: int) -> None:
+    if width * height == 0:
+        raise PhotoError(f"it is empty ({width}x{height} pixels)")
+    if width * height > MAX_PIXELS:
+        raise PhotoError(f"{width}x{height} is over the limit of {MAX_PIXELS // 10**6} megapixels")
+
+
+def _decode(file: BinaryIO, min_side: int) -> tuple[Image.Image, tuple[int, int]]:
+    # Pillow's own limit is below a 200-megapixel phone photo. Lift it for the header alone.
+    with _PILLOW_LIMIT_LOCK:
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            image = Image.open(file, formats=FORMATS)
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
+    width, height = image.size
+    _check_size(width, height)
+    if image.format in ("JPEG", "MPO"):
+        image.draft(None, (min_side, min_side))
+    return _upright_rgb(image, min_side, (width, height))
+
+
+def _upright_rgb(
+    image: Image.Image, min_side: int, full_size: tuple[int, int] | None = None
+) -> tuple[Image.Image, tuple[int, int]]:
+    image.load()  # TIFF and HEIF turn themselves here and drop their orientation tag
+    width, height = full_size or image.size
+    orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+    rgb = _to_rgb(image).reduce(max(1, min(image.size) // min_side))
+    rgb.info = {}
+    rgb.getexif()[ExifTags.Base.Orientation] = orientation
+    ImageOps.exif_transpose(rgb, in_place=True)
+    return rgb, (height, width) if orientation in (5, 6, 7, 8) else (width, height)
+
+
+def _to_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith(("I", "F")):
+        image = Image.fromarray(_to_8_bits(np.asarray(image)))
+    if image.has_transparency_data:
+        rgba = image.convert("RGBA")
+        image = Image.new("RGB", image.size, "white")
+        image.paste(rgba, mask=rgba)
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _from_array(array: Array) -> Image.Image:
+    if array.ndim == 3 and array.shape[2] == 1:
+        array = array[:, :, 0]
+    if array.ndim != 2 and (array.ndim != 3 or array.shape[2] not in (3, 4)):
+        raise PhotoError(
+            f"an array must have shape (height, width) or (height, width, 1, 3 or 4) in RGB order, "
+            f"not {array.shape}"
+        )
+    _check_size(array.shape[1], array.shape[0])
+    return Image.fromarray(_to_8_bits(array))
+
+
+def _to_8_bits(pixels: Array) -> Array:
+    """Scale by the narrowest usual range that holds the values; sensors often fill only 12 bits."""
+    if pixels.dtype == np.uint8:
+        return pixels
+    if pixels.dtype.kind not in "buif":
+        raise PhotoError(f"pixels must be numbers, not {pixels.dtype}")
+    whites = (1, 255) if pixels.dtype.kind in "bf" else (255, 1023, 4095, 65535)
+    low, high = float(pixels.min()), float(pixels.max())
+    for white in whites:
+        slack = white / 10 if pixels.dtype.kind == "f" else 0  # resampling overshoots
+        if low >= -slack and high <= white + slack:
+            scaled = np.multiply(pixels, 255 / white, dtype=np.float32)
+            return scaled.clip(0, 255, out=scaled).round(out=scaled).astype(np.uint8)
+    raise PhotoError(f"{pixels.dtype} pixels must lie in 0..{whites[-1]}, not {low:g}..{high:g}")

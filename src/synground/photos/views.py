@@ -1,0 +1,57 @@
+"""A photo resized for each tower."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from PIL import Image
+
+from synground.arrays import Array
+
+
+@dataclass(frozen=True)
+class View:
+    """A tower's input.
+
+    Attributes:
+        pixels: uint8 RGB, (H, W, 3).
+        extent: Width and height of the photo in it, as shares of the tower's full canvas.
+        padding: Columns on the right that are not photo.
+    """
+
+    pixels: Array
+    extent: tuple[float, float] = (1.0, 1.0)
+    padding: int = 0
+
+    def mirrored(self) -> "View":
+        """The view of the mirrored photo; padding stays on the right."""
+        return replace(self, pixels=np.roll(self.pixels[:, ::-1], -self.padding, axis=1))
+
+
+def stretched_view(image: Image.Image, side: int, patch: int, max_stretch: float) -> View:
+    """Fill the top left of a square canvas, stretching the short side by at most `max_stretch`.
+
+    The empty part of the canvas is left out, so it costs no time.
+    """
+    cells = side // patch
+    width, height = (
+        patch * int(np.clip(round(cells * max_stretch * length / max(image.size)), 1, cells))
+        for length in image.size
+    )
+    return View(_resize(image, width, height), (width / side, height / side))
+
+
+def padded_view(image: Image.Image, side: int) -> View:
+    """Keep the aspect ratio and pad to a square with black, right and below, as OWLv2 expects."""
+    width, height = (max(1, round(side * length / max(image.size))) for length in image.size)
+    pixels = np.pad(_resize(image, width, height), [(0, side - height), (0, side - width), (0, 0)])
+    return View(pixels, (width / side, height / side), side - width)
+
+
+def proportional_view(image: Image.Image, patches: int, patch: int) -> View:
+    """Keep the aspect ratio, in about the given number of whole patches."""
+    rows = int(np.clip(round((patches * image.height / image.width) ** 0.5), 1, patches))
+    return View(_resize(image, round(patches / rows) * patch, rows * patch))
+
+
+def _resize(image: Image.Image, width: int, height: int) -> Array:
+    return np.asarray(image.resize((width, height), Image.Resampling.BICUBIC))

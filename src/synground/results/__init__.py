@@ -1,0 +1,1 @@
+"""Results out: the `Found` class and its pictures."""

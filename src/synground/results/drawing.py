@@ -1,0 +1,82 @@
+"""Boxes and their captions on a picture."""
+
+import colorsys
+import textwrap
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+
+from PIL import Image, ImageDraw, ImageFont
+
+from synground.arrays import Array
+
+Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
+Rectangle = tuple[float, float, float, float]
+
+# Pillow's built-in font is Latin only. These come with Linux, macOS and Windows.
+SYSTEM_FONTS = (
+    "DejaVuSans.ttf",
+    "NotoSansCJK-Regular.ttc",
+    "wqy-microhei.ttc",
+    "Arial Unicode.ttf",
+    "arial.ttf",
+    "msyh.ttc",
+    "malgun.ttf",
+)
+
+
+def colour(number: int) -> tuple[int, int, int]:
+    """A light colour; golden-ratio steps keep neighbouring numbers far apart in hue."""
+    red, green, blue = colorsys.hsv_to_rgb((0.14 + number * 0.618034) % 1, 0.65, 255)
+    return round(red), round(green), round(blue)
+
+
+def draw_boxes(
+    image: Image.Image, boxes: Array, labels: Array, scores: Array, numbers: Array
+) -> None:
+    """Draw xyxy boxes (N, 4) in place. `numbers` (N,) say which query each belongs to."""
+    pen = ImageDraw.Draw(image)
+    size = max(11, round(max(image.size) / 45))
+    for box, number in zip(boxes.tolist(), numbers, strict=True):
+        pen.rectangle(box, outline=colour(number), width=max(2, size // 6))
+    taken: list[Rectangle] = []
+    for box, label, score, number in zip(boxes.tolist(), labels, scores, numbers, strict=True):
+        name = textwrap.fill(" ".join(label.split()), 40, max_lines=1, placeholder="...")
+        font = _font_for(name, size)
+        if font is None:
+            name, font = f"query {number + 1}", ImageFont.load_default(size)
+        caption = f"{name} {score:.2f}"
+        width, height = pen.textlength(caption, font) + size / 2, size * 1.35
+        left = max(0, min(box[0], image.width - width))
+        tops = (max(0, box[1] - height), box[1], box[3] - height, box[1] + height)
+        free = (
+            spot for top in tops if _is_free(spot := (left, top, left + width, top + height), taken)
+        )
+        if place := next(free, None):  # in a crowd, the best boxes get the captions
+            taken.append(place)
+            pen.rectangle(place, fill=colour(number))
+            pen.text((left + size / 4, place[1] + height / 2), caption, "black", font, anchor="lm")
+
+
+def _is_free(spot: Rectangle, taken: list[Rectangle]) -> bool:
+    return not any(
+        spot[0] < right and left < spot[2] and spot[1] < bottom and top < spot[3]
+        for left, top, right, bottom in taken
+    )
+
+
+@lru_cache(maxsize=256)
+def _font_for(text: str, size: int) -> Font | None:
+    """The first font that has all of the text's characters."""
+    for font in _fonts(size):
+        missing = bytes(font.getmask("\U0010ffff"))
+        if all(bytes(font.getmask(sign)) != missing for sign in text if not sign.isascii()):
+            return font
+    return None
+
+
+def _fonts(size: int) -> Iterator[Font]:
+    yield ImageFont.load_default(size)
+    for name in SYSTEM_FONTS:
+        with suppress(OSError):
+            yield ImageFont.truetype(name, size)

@@ -1,0 +1,137 @@
+"""What a search of one photo returns."""
+
+import html
+import io
+import json
+from base64 import b64encode
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from synground.arrays import Array
+from synground.errors import PhotoError
+from synground.photos.reading import PhotoSource, read_photo
+from synground.results.drawing import draw_boxes
+
+if TYPE_CHECKING:
+    import supervision
+
+
+class Detection(NamedTuple):
+    """One row of a `Found`."""
+
+    label: str
+    score: float
+    box: tuple[float, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Found:
+    """The objects found in one photo, best first. Index it as you would a NumPy array.
+
+    Attributes:
+        boxes: xyxy pixels of the upright original photo, float32 (N, 4).
+        scores: Probabilities, float32 (N,).
+        labels: The caller's own query strings, an object array (N,).
+        queries: Every distinct query asked, in order, whether or not it was found.
+        width: Of the upright original, in pixels.
+        height: Likewise.
+        photo: The photo's path as given, or None if it did not come from a file.
+    """
+
+    boxes: Array
+    scores: Array
+    labels: Array
+    queries: tuple[str, ...]
+    width: int
+    height: int
+    photo: str | None = None
+    # What `draw` draws on. A file is read again, so that kept results hold no pixels.
+    _backdrop: PhotoSource | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        count = len(self.scores)
+        shapes = (self.boxes.shape, self.scores.shape, self.labels.shape)
+        if shapes != ((count, 4), (count,), (count,)):
+            raise ValueError(f"boxes, scores and labels must be (N, 4), (N,), (N,), not {shapes}")
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, index: int | slice | list[int] | list[bool] | Array) -> "Found":
+        rows = np.atleast_1d(np.arange(len(self))[index])
+        return replace(
+            self, boxes=self.boxes[rows], scores=self.scores[rows], labels=self.labels[rows]
+        )
+
+    def __iter__(self) -> Iterator[Detection]:
+        return map(Detection, self.labels, self.scores.tolist(), map(tuple, self.boxes.tolist()))
+
+    def __repr__(self) -> str:
+        rows = [
+            f"  {label!r} {score:.2f} {[round(edge) for edge in box]}"
+            for label, score, box in self[:20]
+        ]
+        more = ["  ..."] if len(self) > 20 else []
+        return "\n".join([f"Found {len(self)} in {self.width}x{self.height}", *rows, *more])
+
+    def to_dict(self) -> dict[str, Any]:
+        """The record that `synground find --json` prints."""
+        detections = [
+            {"label": label, "score": round(score, 4), "box": [round(edge, 2) for edge in box]}
+            for label, score, box in self
+        ]
+        return {
+            "photo": self.photo,
+            "width": self.width,
+            "height": self.height,
+            "detections": detections,
+        }
+
+    def to_json(self) -> str:
+        """`to_dict` as one line of JSON."""
+        return json.dumps(self.to_dict())
+
+    def to_supervision(self) -> "supervision.Detections":
+        """Convert for the supervision package; `class_id` is the position in `queries`."""
+        import supervision
+
+        return supervision.Detections(
+            xyxy=self.boxes.copy(),
+            confidence=self.scores.copy(),
+            class_id=self._query_numbers(),
+            data={"class_name": self.labels.astype(str)},
+        )
+
+    def draw(self, photo: PhotoSource | None = None, *, max_side: int = 2048) -> Image.Image:
+        """Draw the boxes on a copy of the photo, with a colour for each query.
+
+        Args:
+            photo: The photo to draw on, at any scale; by default the one that was searched.
+            max_side: A larger picture is reduced to this many pixels on its long side.
+        """
+        source = self._backdrop if photo is None else photo
+        if source is None:
+            raise PhotoError("this result holds no photo: pass one to draw")
+        short, long = sorted((self.width, self.height))
+        image = read_photo(source, min_side=max(1, max_side * short // long)).image
+        image.thumbnail((max_side, max_side))
+        scale = np.tile([image.width / self.width, image.height / self.height], 2)
+        draw_boxes(image, self.boxes * scale, self.labels, self.scores, self._query_numbers())
+        return image
+
+    def _query_numbers(self) -> Array:
+        numbers = {query: number for number, query in enumerate(self.queries)}
+        return np.array([numbers[label] for label in self.labels], dtype=int)
+
+    def _repr_html_(self) -> str:
+        picture = io.BytesIO()
+        self.draw(max_side=800).save(picture, "JPEG", quality=90)
+        return (
+            f'<img alt="The photo with its boxes" '
+            f'src="data:image/jpeg;base64,{b64encode(picture.getvalue()).decode()}">'
+            f"<pre>{html.escape(repr(self))}</pre>"
+        )

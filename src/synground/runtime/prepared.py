@@ -1,0 +1,101 @@
+"""Open a pair of checkpoints on a runtime, building what is not in the cache yet.
+
+Everything that imports PyTorch is imported late, so that a start from the cache never pays for it.
+"""
+
+import ctypes
+import hashlib
+import json
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from safetensors.numpy import load_file
+
+from synground.errors import ModelError
+from synground.runtime.base import Runtime, Shapes
+from synground.runtime.cache import cached_folder
+from synground.runtime.checkpoints import Checkpoints
+from synground.runtime.compiled import CompiledRuntime
+from synground.text.concepts import CONCEPTS_FILE
+from synground.text.routing import Router
+from synground.text.towers import TextTowers
+
+RECIPE = 1  # raise it with any change to what the cached folders hold
+SHAPES_FILE = "shapes.json"
+ROUTER_FILE = "router.safetensors"
+PRECISIONS = ("int8", "float16", "float32")
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """The parts of a model, ready to run."""
+
+    runtime: Runtime
+    shapes: Shapes
+    router: Router
+    text_towers: TextTowers
+
+
+def open_prepared(
+    checkpoints: Checkpoints, device: str, precision: str, threads: int | None
+) -> Prepared:
+    """Open the model on a device and at a precision that `choose_runtime` returned."""
+    bank = hashlib.sha256(CONCEPTS_FILE.read_bytes()).hexdigest()
+    identity = f"{RECIPE}\n{bank}\n{checkpoints.identity()}"
+
+    def build_text(folder: Path) -> None:
+        from synground.runtime.prepare import prepare_text
+
+        prepare_text(checkpoints, folder)
+
+    text_folder = cached_folder("text", identity, build_text)
+    shapes = Shapes(**json.loads((text_folder / SHAPES_FILE).read_bytes()))
+    router = Router(**load_file(text_folder / ROUTER_FILE))
+
+    def build_graphs(folder: Path) -> None:
+        from synground.runtime.export import export_networks
+        from synground.runtime.prepare import banked_networks
+
+        export_networks(banked_networks(checkpoints, router), folder)
+
+    runtime: Runtime
+    if precision == "int8":
+        runtime = CompiledRuntime(cached_folder("int8", identity, build_graphs), threads)
+    else:
+        import torch
+
+        from synground.runtime.prepare import banked_networks
+        from synground.runtime.pytorch import TorchRuntime
+
+        if threads:
+            torch.set_num_threads(threads)
+        runtime = TorchRuntime(
+            banked_networks(checkpoints, router), torch.device(device), precision
+        )
+    return Prepared(runtime, shapes, router, TextTowers(runtime, shapes, text_folder))
+
+
+def choose_runtime(device: str | None, precision: str | None) -> tuple[str, str]:
+    """Fill in and check the device and precision: by default the fastest that the machine has."""
+    if precision not in (None, *PRECISIONS):
+        raise ModelError(f"precision must be one of {', '.join(PRECISIONS)}, not {precision!r}")
+    if device is None:
+        device = "cuda" if precision != "int8" and _has_cuda() else "cpu"
+    if str(device) == "cpu":
+        return "cpu", precision or "int8"
+    if precision == "int8":
+        raise ModelError(f"int8 runs only on the cpu, not on {device}")
+    from synground.runtime.pytorch import usable_device
+
+    return str(usable_device(device)), precision or "float16"
+
+
+def _has_cuda() -> bool:
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    import torch
+
+    return torch.cuda.is_available()

@@ -1,0 +1,53 @@
+"""A photo as the towers saw it."""
+
+from dataclasses import dataclass, field
+
+from synground.arrays import Array
+from synground.photos.reading import PhotoSource
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One tower's view of R boxes.
+
+    Attributes:
+        vectors: A box's logit for a query is its vector (R, D) times the query's, plus its offset.
+        offsets: (R,).
+        bank: The log-sum-exp of each box's logits over the concept bank, (R,).
+    """
+
+    vectors: Array
+    offsets: Array
+    bank: Array
+
+    def __getitem__(self, rows: Array) -> "Evidence":
+        return Evidence(self.vectors[rows], self.offsets[rows], self.bank[rows])
+
+    def logits(self, texts: Array) -> Array:
+        """Logits (Q, R) for unit text vectors (Q, D)."""
+        return texts @ self.vectors.T + self.offsets
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """An encoded photo. It holds no text, so any number of queries can be put to it cheaply.
+
+    Attributes:
+        boxes: Candidate objects, xyxy pixels of the upright original, (R, 4).
+        proposer: What the proposer makes of them.
+        namer: What the namer makes of them; None at `detail="fast"`.
+        width: Of the upright original, in pixels.
+        height: Likewise.
+        photo: The photo's path as given, or None if it did not come from a file.
+        backdrop: What results are drawn on: the file, or the pixels if there is none.
+        weights: Identifies the weights that encoded it; no others can read it.
+    """
+
+    boxes: Array = field(repr=False)
+    proposer: Evidence = field(repr=False)
+    namer: Evidence | None = field(repr=False)
+    width: int
+    height: int
+    photo: str | None
+    backdrop: PhotoSource = field(repr=False)
+    weights: str = field(repr=False)

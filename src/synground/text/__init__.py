@@ -1,0 +1,1 @@
+"""Words to vectors. Wording is settled here, before any photo is scored."""

@@ -1,0 +1,87 @@
+"""Write data/plurals.tsv: the words that `regular_singular` gets wrong.
+
+Usage: python tools/build_plurals.py WORDNET_DICT_FOLDER
+"""
+
+import sys
+from pathlib import Path
+
+from synground import data
+from synground.text.spelling import regular_singular
+
+# Model-written lists. These name something else without their ending, or are no plurals.
+UNCHANGED = """
+glasses shorts tights fries spectacles overalls briefs pants slacks scissors pliers tongs shears
+goggles tweezers binoculars sunglasses eyeglasses trousers jeans pajamas pyjamas clothes suspenders
+clippers news goods woods ruins remains grits does always perhaps towards besides hers ours yours
+theirs whereas lens canvas species series gas atlas christmas data media opera dive cola pepperoni
+salami graffiti broccoli timpani biscotti lexus mercedes adidas texas paraguas microondas glas
+""".split()
+CHOSEN = {
+    "people": "person", "persons": "person", "men": "man", "women": "woman", "dice": "die",
+    "leaves": "leaf", "axes": "axe", "bases": "base", "tvs": "tv", "pcs": "pc", "cds": "cd",
+    "scissor": "scissors", "plier": "pliers", "goggle": "goggles", "tweezer": "tweezers",
+    "sunglass": "sunglasses", "eyeglass": "eyeglasses", "trouser": "trousers", "jean": "jeans",
+    "pant": "pants", "pajama": "pajamas", "binocular": "binoculars", "tong": "tongs",
+    "hoodies": "hoodie", "selfies": "selfie", "cookies": "cookie", "chilies": "chili",
+    "chillies": "chilli", "emojis": "emoji", "[glasses] of": "glass", "busses": "bus",
+    "buses": "bus", "lenses": "lens", "canvases": "canvas", "veggies": "veggie",
+    "taxis": "taxi", "ax": "axe", "beanies": "beanie", "smoothies": "smoothie",
+    "sharpies": "sharpie", "onesies": "onesie", "scrunchies": "scrunchie", "plushies": "plushie",
+}  # fmt: skip
+GLASS_KINDS = "wine beer water drinking champagne shot cocktail martini pint magnifying".split()
+
+
+def plurals_of(noun: str) -> list[str]:
+    """Every regular way to make a noun plural."""
+    if noun.endswith(("s", "x", "z", "sh")):
+        return [noun + "es"]
+    if noun.endswith(("o", "ch")):
+        return [noun + "es", noun + "s"]
+    if noun.endswith("y") and noun[-2] not in "aeiou":
+        return [noun[:-1] + "ies"]
+    return [noun[:-3] + "men"] if noun.endswith("man") else [noun + "s"]
+
+
+def common_words(folder: Path, part: str) -> set[str]:
+    """WordNet's single lower-case words of one part of speech; proper names are left out."""
+    words = set()
+    for line in (folder / f"data.{part}").read_text().splitlines():
+        if not line.startswith(" "):
+            fields = line.split()
+            words.update(fields[4 : 4 + 2 * int(fields[3], 16) : 2])
+    return {word for word in words if word.isalpha() and word.islower() and len(word) > 1}
+
+
+def main(folder: Path) -> None:
+    nouns = common_words(folder, "noun")
+    known = nouns | common_words(folder, "adj") | common_words(folder, "verb")
+    singular = {}
+    for noun in sorted(nouns):
+        for plural in plurals_of(noun):
+            guess = regular_singular(plural)
+            if guess not in nouns or (guess == plural and plural not in known):
+                singular[plural] = noun
+    for word in known:
+        if regular_singular(word) not in nouns:
+            singular.setdefault(word, word)
+    for line in (folder / "noun.exc").read_text().splitlines():
+        plural, noun, *_ = line.split()
+        guess = regular_singular(plural)
+        if noun in nouns and (guess not in nouns or guess == plural or plural.endswith("ves")):
+            if plural not in nouns or plural in ("teeth", "oxen", "fungi", "bacteria", "feet"):
+                singular[plural] = noun
+    singular |= {word: word for word in UNCHANGED} | CHOSEN
+    singular |= {f"{kind} [glasses]": "glass" for kind in GLASS_KINDS}
+    # A result must be final, or a singular and its plural would end up apart.
+    singular = {word: singular.get(noun, regular_singular(noun)) for word, noun in singular.items()}
+    rows = [
+        f"{word}\t{noun}\n"
+        for word, noun in sorted(singular.items())
+        if regular_singular(word) != noun
+    ]
+    (data.FOLDER / "plurals.tsv").write_text("".join(rows), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
