@@ -3,15 +3,17 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice, zip_longest
 from pathlib import Path
 
 import numpy as np
 
 from synground.arrays import Array
-from synground.boxes import box_iou
+from synground.photos import views
+from synground.photos.colours import colour_shares
 from synground.photos.reading import Photo, PhotoSource, read_photo
-from synground.photos.views import View, padded_view, proportional_view, stretched_view
-from synground.runtime.base import Network, Runtime, Shapes
+from synground.runtime.base import Network
+from synground.runtime.prepared import Prepared
 from synground.scene import Evidence, Scene
 
 
@@ -22,85 +24,101 @@ class Detail:
     Attributes:
         max_stretch: How far the short side is stretched to use more of the proposer's patches.
         namer_patches: The size of the namer's input; 0 leaves the namer out.
-        mirror: Also look at the mirrored photo, and average the two opinions.
+        zoom: Also look at the photo's two halves, which finds more small objects.
     """
 
     max_stretch: float
     namer_patches: int
-    mirror: bool = False
+    zoom: bool = False
 
 
 DETAILS = {
     "fast": Detail(max_stretch=1.17, namer_patches=0),
     "default": Detail(max_stretch=1.8, namer_patches=280),
-    "detailed": Detail(max_stretch=1.8, namer_patches=280, mirror=True),
+    "detailed": Detail(max_stretch=1.8, namer_patches=280, zoom=True),
 }
+HALF_SHARE = 0.6
+CUT_MARGIN = 0.02  # a box this near a half's inner edge, as a share of its side, was cut by it
 MIN_CONTRAST = 4  # grey levels; a flatter photo is blank
-MIN_MIRROR_IOU = 0.5
-UNCONFIRMED_PENALTY = 0.5  # taken off the logits of a box that the mirrored photo lacks
+MIN_COLOUR_SHARE = 0.01
+PROPOSER_COLOUR_WEIGHT = 3
+
+
+@dataclass(frozen=True)
+class Look:
+    """A window of a photo, resized for each tower."""
+
+    window: views.Window
+    proposer: views.View
+    namer: views.View | None
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """A photo, decoded and resized for the towers."""
+    """A decoded photo and the looks to take at it."""
 
     photo: Photo
-    proposer: View
-    namer: View | None
+    looks: list[Look]
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """What one look gave: boxes as shares of its window, (R, 4), and each tower's evidence."""
+
+    boxes: Array
+    proposer: Evidence
+    namer: Evidence | None
 
 
 class SceneEncoder:
     """Reads photos, which any thread may do, and runs the image towers on batches of them."""
 
-    def __init__(self, runtime: Runtime, shapes: Shapes, detail: Detail, weights: str) -> None:
-        self._runtime = runtime
-        self._shapes = shapes
+    def __init__(self, parts: Prepared, detail: Detail, weights: str) -> None:
+        self._parts = parts
         self._detail = detail
         self.weights = weights
 
     def read(self, source: PhotoSource) -> Inputs:
         """Decode and resize one photo."""
-        shapes, detail = self._shapes, self._detail
-        photo = read_photo(source, min_side=shapes.proposer_side)
+        zoom, side = self._detail.zoom, self._parts.shapes.proposer_side
+        photo = read_photo(source, min_side=round(side / HALF_SHARE) if zoom else side)
+        size = photo.image.size
+        windows = [(0, 0, *size), *(views.halves(size, HALF_SHARE) if zoom else [])]
+        return Inputs(photo, [self._look(photo, window) for window in windows])
+
+    def _look(self, photo: Photo, window: views.Window) -> Look:
+        shapes, detail, image = self._parts.shapes, self._detail, photo.image.crop(window)
+        side = shapes.proposer_side
         if shapes.proposer_pads:
-            proposer = padded_view(photo.image, shapes.proposer_side)
+            proposer = views.padded_view(image, side)
         else:
-            proposer = stretched_view(
-                photo.image, shapes.proposer_side, shapes.proposer_patch, detail.max_stretch
-            )
-        namer = None
-        if detail.namer_patches:
-            namer = proportional_view(photo.image, detail.namer_patches, shapes.namer_patch)
-        return Inputs(photo, proposer, namer)
+            proposer = views.stretched_view(image, side, shapes.proposer_patch, detail.max_stretch)
+        if not detail.namer_patches:
+            return Look(window, proposer, None)
+        namer = views.proportional_view(image, detail.namer_patches, shapes.namer_patch)
+        return Look(window, proposer, namer)
 
     def encode(self, batch: Sequence[Inputs]) -> list[Scene]:
         """Encode photos, each independently of the others."""
-        proposals = self._propose([item.proposer for item in batch])
-        if self._detail.mirror:
-            mirrored = self._propose([item.proposer.mirrored() for item in batch])
-            proposals = list(map(_average, proposals, mirrored))
-        namers: list[Evidence | None] = [None] * len(batch)
-        if views := [item.namer for item in batch if item.namer]:
-            jobs = [(view.pixels, boxes) for view, (boxes, _) in zip(views, proposals, strict=True)]
-            namers = [
-                Evidence(vectors, np.zeros_like(bank), bank)
-                for vectors, bank in self._run("namer_image", jobs)
-            ]
-        return [
-            self._scene(item.photo, boxes, proposer, namer)
-            for item, (boxes, proposer), namer in zip(batch, proposals, namers, strict=True)
-        ]
+        sightings = iter(self._sight([look for item in batch for look in item.looks]))
+        return [self._scene(item, list(islice(sightings, len(item.looks)))) for item in batch]
 
-    def _propose(self, views: list[View]) -> list[tuple[Array, Evidence]]:
-        """Boxes as shares of each photo's sides, (R, 4), and the proposer's evidence."""
-        outputs = self._run("proposer_image", [(view.pixels,) for view in views])
-        return [
-            (
-                (boxes / np.array(view.extent * 2, dtype=np.float32)).clip(0, 1),
-                Evidence(vectors[:, :-1], vectors[:, -1], bank),
-            )
-            for view, (boxes, vectors, bank) in zip(views, outputs, strict=True)
+    def _sight(self, looks: list[Look]) -> list[Sighting]:
+        shares, proposers = [], []
+        outputs = self._run("proposer_image", [(look.proposer.pixels,) for look in looks])
+        for look, (boxes, joined, bank) in zip(looks, outputs, strict=True):
+            shares.append((boxes / np.array(look.proposer.extent * 2, np.float32)).clip(0, 1))
+            proposers.append(Evidence(joined[:, :-1], joined[:, -1], bank))
+        jobs = [
+            (look.namer.pixels, boxes)
+            for look, boxes in zip(looks, shares, strict=True)
+            if look.namer
         ]
+        namers = [
+            Evidence(vectors, np.zeros_like(bank), bank)
+            for vectors, bank in self._run("namer_image", jobs)
+        ]
+        return [Sighting(*parts) for parts in zip_longest(shares, proposers, namers)]
 
     def _run(self, network: Network, jobs: Sequence[tuple[Array, ...]]) -> list[tuple[Array, ...]]:
         """Run jobs of equal shapes together, and return each one's outputs."""
@@ -110,20 +128,26 @@ class SceneEncoder:
         results: dict[int, tuple[Array, ...]] = {}
         for numbers in groups.values():
             inputs = map(np.stack, zip(*(jobs[number] for number in numbers), strict=True))
-            outputs = self._runtime.run(network, *inputs)
+            outputs = self._parts.runtime.run(network, *inputs)
             results.update(zip(numbers, zip(*outputs, strict=True), strict=True))
         return [results[number] for number in range(len(jobs))]
 
-    def _scene(
-        self, photo: Photo, shares: Array, proposer: Evidence, namer: Evidence | None
-    ) -> Scene:
-        boxes = shares * np.array(photo.size * 2, dtype=np.float32)
-        # Slivers lie in the padding. On a blank photo the towers still see "sky" or "paper".
-        real = (boxes[:, 2:] - boxes[:, :2] >= 1).all(axis=1) & (not _is_blank(photo))
+    def _scene(self, inputs: Inputs, sightings: list[Sighting]) -> Scene:
+        photo = inputs.photo
+        placed = [
+            _place(sighting.boxes, look.window, photo)
+            for sighting, look in zip(sightings, inputs.looks, strict=True)
+        ]
+        boxes, kept = map(np.concatenate, zip(*placed, strict=True))
+        kept &= not _is_blank(photo)  # the towers would still see "sky" or "paper"
+        namers = [sighting.namer for sighting in sightings if sighting.namer]
+        proposer = Evidence.gather([sighting.proposer for sighting in sightings], kept)
+        namer = Evidence.gather(namers, kept) if namers else None
         return Scene(
-            boxes[real],
-            proposer[real],
-            None if namer is None else namer[real],
+            boxes[kept],
+            proposer,
+            namer,
+            self._colours(photo, boxes[kept], proposer, namer),
             *photo.size,
             photo=photo.path,
             backdrop=photo.image
@@ -132,28 +156,33 @@ class SceneEncoder:
             weights=self.weights,
         )
 
+    def _colours(
+        self, photo: Photo, boxes: Array, proposer: Evidence, namer: Evidence | None
+    ) -> Array:
+        """Each box's colour logits (R, C), from its pixels and from both towers."""
+        router = self._parts.router
+        logits = np.log(colour_shares(photo.image, boxes / (photo.size * 2)) + MIN_COLOUR_SHARE)
+        logits += PROPOSER_COLOUR_WEIGHT * _dot(proposer.vectors, router.proposer_colours)
+        if namer:
+            logits += _dot(namer.vectors, router.namer_colours)
+        return logits - logits.max(axis=1, keepdims=True)
+
+
+def _dot(vectors: Array, directions: Array) -> Array:
+    """(R, D) by (C, D) to (R, C) without BLAS, whose threads would spin on into the next graph."""
+    return np.einsum("rd,cd->rc", vectors, directions)
+
+
+def _place(shares: Array, window: views.Window, photo: Photo) -> tuple[Array, Array]:
+    """Boxes in a window as pixels of the original (R, 4), and which are whole objects (R,)."""
+    frame = np.array(window) / (photo.image.size * 2)
+    boxes = (np.tile(frame[:2], 2) + shares * np.tile(frame[2:] - frame[:2], 2)).clip(0, 1)
+    boxes = (boxes * (photo.size * 2)).astype(np.float32)
+    outline = np.array([0, 0, 1, 1])
+    cut = ((np.abs(shares - outline) < CUT_MARGIN) & (frame != outline)).any(axis=1)
+    sliver = (boxes[:, 2:] - boxes[:, :2] < 1).any(axis=1)  # such as those in the padding
+    return boxes, ~cut & ~sliver
+
 
 def _is_blank(photo: Photo) -> bool:
     return all(np.ptp(band.getextrema()) < MIN_CONTRAST for band in photo.image.split())
-
-
-def _average(
-    plain: tuple[Array, Evidence], mirrored: tuple[Array, Evidence]
-) -> tuple[Array, Evidence]:
-    """Average each box with its twin in the mirrored photo: the likeliest object overlapping it."""
-    (boxes, own), (other_boxes, other) = plain, mirrored
-    other_boxes = np.abs(np.array([1, 0, 1, 0], dtype=np.float32) - other_boxes[:, [2, 1, 0, 3]])
-    overlap = box_iou(boxes, other_boxes)
-    fitness = np.where(overlap > MIN_MIRROR_IOU, overlap * np.exp(other.bank.clip(-30, 0) / 2), 0)
-    twin, paired = fitness.argmax(axis=1), fitness.any(axis=1)
-
-    def mean(mine: Array, theirs: Array, penalty: float = 0) -> Array:
-        result = mine - penalty
-        result[paired] = (mine[paired] + theirs[twin[paired]]) / 2
-        return result
-
-    return mean(boxes, other_boxes), Evidence(
-        mean(own.vectors, other.vectors),
-        mean(own.offsets, other.offsets, UNCONFIRMED_PENALTY),
-        mean(own.bank, other.bank, UNCONFIRMED_PENALTY),
-    )

@@ -30,7 +30,7 @@ class Model:
         self.detail = detail
         self.runtime = parts.runtime.description
         self._batch_size = parts.runtime.batch_size
-        self._scenes = SceneEncoder(parts.runtime, parts.shapes, DETAILS[detail], weights)
+        self._scenes = SceneEncoder(parts, DETAILS[detail], weights)
         self._queries = QueryEncoder(parts.text_towers, parts.router)
 
     def __repr__(self) -> str:

@@ -1,6 +1,9 @@
 """A photo as the towers saw it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+
+import numpy as np
 
 from synground.arrays import Array
 from synground.photos.reading import PhotoSource
@@ -20,8 +23,11 @@ class Evidence:
     offsets: Array
     bank: Array
 
-    def __getitem__(self, rows: Array) -> "Evidence":
-        return Evidence(self.vectors[rows], self.offsets[rows], self.bank[rows])
+    @classmethod
+    def gather(cls, parts: Sequence["Evidence"], kept: Array) -> "Evidence":
+        """Join several views' boxes, and keep those that a mask marks."""
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*(np.concatenate(column)[kept] for column in columns))
 
     def logits(self, texts: Array) -> Array:
         """Logits (Q, R) for unit text vectors (Q, D)."""
@@ -36,6 +42,7 @@ class Scene:
         boxes: Candidate objects, xyxy pixels of the upright original, (R, 4).
         proposer: What the proposer makes of them.
         namer: What the namer makes of them; None at `detail="fast"`.
+        colours: Log-odds of each of `COLOURS` against a box's likeliest one, (R, C).
         width: Of the upright original, in pixels.
         height: Likewise.
         photo: The photo's path as given, or None if it did not come from a file.
@@ -46,6 +53,7 @@ class Scene:
     boxes: Array = field(repr=False)
     proposer: Evidence = field(repr=False)
     namer: Evidence | None = field(repr=False)
+    colours: Array = field(repr=False)
     width: int
     height: int
     photo: str | None

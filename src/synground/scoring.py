@@ -11,11 +11,12 @@ from synground.results.found import Found
 from synground.scene import Scene
 from synground.text.queries import Query
 
-DEFAULT_THRESHOLD = 0.3
+DEFAULT_THRESHOLD = 0.25
 MAX_IOU = 0.5
-# Logistic weights of the cues, then the bias; tools/calibrate.py fits them.
-WEIGHTS_WITH_NAMER = (1.3, 0.13, 0.26, 2.5)
-WEIGHTS_WITHOUT_NAMER = (1.3, 0.26, 2.5)
+COLOUR_SLACK = 1  # a named colour costs nothing while its logit is this near the likeliest
+# Logistic weights of the cues, then the bias; benchmarks/calibrate.py fits them.
+WEIGHTS_WITH_NAMER = (1.6, -1.32, 2.06, 1.17, 0.37, 6.24)
+WEIGHTS_WITHOUT_NAMER = (1.7, -0.76, 1.1, 1.33, 6.33)
 
 
 def check_threshold(threshold: float | None) -> float:
@@ -28,12 +29,15 @@ def check_threshold(threshold: float | None) -> float:
 
 
 def cues(scene: Scene, queries: Sequence[Query]) -> list[Array]:
-    """Log-probabilities (S, R), with a row for every sense of every query.
+    """Log-probabilities that broadcast to (S, R), with a row for every sense of every query.
 
-    They are the proposer's confidence, and each tower's odds of the query against the bank.
+    In order: the proposer's confidence; its best confidence for that query anywhere in the photo,
+    which evens out words that it scores high or low throughout; its confidence that the box is any
+    concept; and each tower's odds of the query against the bank.
     """
     logits = scene.proposer.logits(np.concatenate([query.proposer for query in queries]))
-    margins = [logits, logits - scene.proposer.bank]
+    best, bank = logits.max(axis=1, keepdims=True, initial=-100), scene.proposer.bank
+    margins = [logits, best, bank, logits - bank]
     if scene.namer is not None:
         texts = np.concatenate([query.namer for query in queries])
         margins.append(scene.namer.logits(texts) - scene.namer.bank)
@@ -45,7 +49,11 @@ def probabilities(scene: Scene, queries: Sequence[Query]) -> Array:
     *weights, bias = WEIGHTS_WITHOUT_NAMER if scene.namer is None else WEIGHTS_WITH_NAMER
     logits = np.float32(bias) + sum(map(np.multiply, weights, cues(scene, queries)))
     first_senses = np.cumsum([0, *(len(query.namer) for query in queries[:-1])])
-    return np.exp(log_sigmoid(np.maximum.reduceat(logits, first_senses)))
+    chances = np.exp(log_sigmoid(np.maximum.reduceat(logits, first_senses)))
+    for row, query in zip(chances, queries, strict=True):
+        if query.colours:
+            row *= np.exp(np.minimum(scene.colours[:, query.colours].max(axis=1) + COLOUR_SLACK, 0))
+    return chances
 
 
 def select(

@@ -28,7 +28,7 @@ class NamerImage(nn.Module):
             tower.encoder.layers, siglip.config.vision_config, causal=False
         )
         self.norm = tower.post_layernorm
-        # Box coverage replaces the pooling head's attention, which leaves two linear layers in a row.
+        # Box coverage replaces the head's attention, which leaves two linear layers in a row.
         pool = tower.head.attention
         value_weight, value_bias = pool.in_proj_weight.chunk(3)[2], pool.in_proj_bias.chunk(3)[2]
         self.value = linear_from(pool.out_proj.weight @ value_weight, pool.out_proj(value_bias))
@@ -82,6 +82,6 @@ class NamerText(nn.Module):
         self.head = tower.head
 
     def forward(self, token_ids: Tensor) -> Tensor:
-        """Map token ids (B, T), padded to the full length as in training, to unit vectors (B, D)."""
+        """Map token ids (B, T), padded to full length as in training, to unit vectors (B, D)."""
         tokens = self.tokens(token_ids) + self.positions
         return F.normalize(self.head(self.norm(self.blocks(tokens)[:, -1:]))[:, 0], dim=-1)

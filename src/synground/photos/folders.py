@@ -6,7 +6,8 @@ from pathlib import Path
 from synground.errors import PhotoError
 
 SUFFIXES = frozenset(
-    ".jpg .jpeg .jpe .jfif .png .webp .heic .heif .hif .avif .tif .tiff .bmp .gif .jp2 .ppm .pgm".split()
+    ".jpg .jpeg .jpe .jfif .png .webp .heic .heif .hif .avif .tif .tiff .bmp .gif .jp2".split()
+    + ".ppm .pgm".split()
 )
 
 

@@ -138,9 +138,9 @@ def _to_8_bits(pixels: Array) -> Array:
         raise PhotoError(f"pixels must be numbers, not {pixels.dtype}")
     whites = (1, 255) if pixels.dtype.kind in "bf" else (255, 1023, 4095, 65535)
     low, high = float(pixels.min()), float(pixels.max())
+    overshoot = 0.1 if pixels.dtype.kind == "f" else 0  # as resampling leaves
     for white in whites:
-        slack = white / 10 if pixels.dtype.kind == "f" else 0  # resampling overshoots
-        if low >= -slack and high <= white + slack:
+        if low >= -overshoot * high and high <= white * (1 + overshoot):
             scaled = np.multiply(pixels, 255 / white, dtype=np.float32)
             return scaled.clip(0, 255, out=scaled).round(out=scaled).astype(np.uint8)
     raise PhotoError(f"{pixels.dtype} pixels must lie in 0..{whites[-1]}, not {low:g}..{high:g}")

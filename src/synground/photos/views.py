@@ -1,11 +1,14 @@
 """A photo resized for each tower."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 from PIL import Image
 
 from synground.arrays import Array
+
+Window = tuple[int, int, int, int]  # xyxy pixels
 
 
 @dataclass(frozen=True)
@@ -15,16 +18,10 @@ class View:
     Attributes:
         pixels: uint8 RGB, (H, W, 3).
         extent: Width and height of the photo in it, as shares of the tower's full canvas.
-        padding: Columns on the right that are not photo.
     """
 
     pixels: Array
     extent: tuple[float, float] = (1.0, 1.0)
-    padding: int = 0
-
-    def mirrored(self) -> "View":
-        """The view of the mirrored photo; padding stays on the right."""
-        return replace(self, pixels=np.roll(self.pixels[:, ::-1], -self.padding, axis=1))
 
 
 def stretched_view(image: Image.Image, side: int, patch: int, max_stretch: float) -> View:
@@ -44,13 +41,23 @@ def padded_view(image: Image.Image, side: int) -> View:
     """Keep the aspect ratio and pad to a square with black, right and below, as OWLv2 expects."""
     width, height = (max(1, round(side * length / max(image.size))) for length in image.size)
     pixels = np.pad(_resize(image, width, height), [(0, side - height), (0, side - width), (0, 0)])
-    return View(pixels, (width / side, height / side), side - width)
+    return View(pixels, (width / side, height / side))
 
 
 def proportional_view(image: Image.Image, patches: int, patch: int) -> View:
     """Keep the aspect ratio, in about the given number of whole patches."""
     rows = int(np.clip(round((patches * image.height / image.width) ** 0.5), 1, patches))
     return View(_resize(image, round(patches / rows) * patch, rows * patch))
+
+
+def halves(size: tuple[int, int], share: float) -> list[Window]:
+    """Two overlapping windows, each a share of the photo's long side."""
+    width, height = size
+    if width >= height:
+        length = ceil(width * share)
+        return [(0, 0, length, height), (width - length, 0, width, height)]
+    length = ceil(height * share)
+    return [(0, 0, width, length), (0, height - length, width, height)]
 
 
 def _resize(image: Image.Image, width: int, height: int) -> Array:

@@ -37,7 +37,7 @@ def draw_boxes(
     """Draw xyxy boxes (N, 4) in place. `numbers` (N,) say which query each belongs to."""
     pen = ImageDraw.Draw(image)
     size = max(11, round(max(image.size) / 45))
-    for box, number in zip(boxes.tolist(), numbers, strict=True):
+    for box, number in zip(boxes[::-1].tolist(), numbers[::-1], strict=True):
         pen.rectangle(box, outline=colour(number), width=max(2, size // 6))
     taken: list[Rectangle] = []
     for box, label, score, number in zip(boxes.tolist(), labels, scores, numbers, strict=True):

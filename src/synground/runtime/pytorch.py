@@ -2,6 +2,7 @@
 
 import threading
 from functools import lru_cache
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -73,7 +74,7 @@ class CudaGraph:
     Graphs share one memory pool, so outputs must be copied before another graph runs.
     """
 
-    def __init__(self, module: nn.Module, inputs: list[Tensor], pool: tuple[int, int]) -> None:
+    def __init__(self, module: nn.Module, inputs: list[Tensor], pool: Any) -> None:
         self._inputs = inputs
         warm_up = torch.cuda.Stream()
         warm_up.wait_stream(torch.cuda.current_stream())

@@ -3,13 +3,12 @@
 from functools import cache
 
 from synground import data
+from synground.photos.colours import COLOURS
+from synground.text.colours import colour_phrases
 from synground.text.spelling import normalise
 
 CONCEPTS_FILE = data.FOLDER / "concepts.tsv"
-ATTRIBUTES = (
-    "red blue green yellow black white brown pink purple orange grey "
-    "wooden metal plastic small large striped broken old"
-).split()
+ATTRIBUTES = (*COLOURS, "wooden", "metal", "plastic", "small", "large", "striped", "broken", "old")
 
 
 @cache
@@ -33,8 +32,7 @@ def senses() -> dict[str, list[int]]:
 
 
 def anchor_phrases() -> list[str]:
-    """The concept names, then every other name again with an attribute."""
+    """The concept names, every other name again with an attribute, then the colour phrases."""
     names = concept_names()
-    return names + [
-        f"{ATTRIBUTES[number % len(ATTRIBUTES)]} {name}" for number, name in enumerate(names[::2])
-    ]
+    described = [f"{ATTRIBUTES[n % len(ATTRIBUTES)]} {name}" for n, name in enumerate(names[::2])]
+    return [*names, *described, *colour_phrases()]

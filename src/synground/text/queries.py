@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from synground.arrays import Array
 from synground.errors import QueryError
+from synground.text.colours import named_colours
 from synground.text.concepts import senses
 from synground.text.routing import Router
 from synground.text.spelling import is_empty, normalise
@@ -20,10 +21,17 @@ MAX_CHARACTERS = 1000
 
 @dataclass(frozen=True)
 class Query:
-    """One query in both text spaces, with a row for each of its S senses: (S, Dn) and (S, Dp)."""
+    """One query in both text spaces.
+
+    Attributes:
+        namer: A row for each of its S senses, (S, Dn).
+        proposer: Likewise, (S, Dp).
+        colours: Positions in `COLOURS` of the colours that it asks for.
+    """
 
     namer: Array
     proposer: Array
+    colours: tuple[int, ...] = ()
 
 
 def check_queries(queries: Queries) -> tuple[str, ...]:
@@ -80,7 +88,7 @@ class QueryEncoder:
         if unknown := [phrase for phrase in phrases if phrase not in encoded]:
             namers = self._towers.namer_vectors(unknown)
             proposers = self._towers.proposer_vectors(unknown)
-            for phrase, *vectors in zip(unknown, namers, proposers, strict=True):
-                namer, proposer = router.route(*vectors)
-                encoded[phrase] = Query(namer[None], proposer[None])
+            for phrase, namer, proposer in zip(unknown, namers, proposers, strict=True):
+                namer, proposer = router.route(namer, proposer)
+                encoded[phrase] = Query(namer[None], proposer[None], named_colours(phrase))
         return encoded

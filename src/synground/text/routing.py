@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from synground.arrays import Array, softmax, unit
+from synground.photos.colours import COLOURS
+from synground.text.colours import CARRIERS
 
 # Chosen on the tuning half of the COCO sample; see docs/model.md.
 TEMPERATURE = 0.01
@@ -23,6 +25,8 @@ class Router:
         bridge: Maps a difference in the namer's space to the proposer's, (Dn, Dp).
         namer_mean: (Dn,).
         proposer_mean: (Dp,).
+        namer_colours: The direction of each colour, (C, Dn).
+        proposer_colours: Likewise, (C, Dp).
     """
 
     namer: Array
@@ -30,15 +34,23 @@ class Router:
     bridge: Array
     namer_mean: Array
     proposer_mean: Array
+    namer_colours: Array
+    proposer_colours: Array
 
     @classmethod
     def fit(cls, namer: Array, proposer: Array, concepts: int) -> "Router":
-        """Fit by ridge regression on paired phrases, of which the first are the concepts."""
+        """Fit by ridge regression on the vectors of `anchor_phrases` in both spaces."""
         namer_mean, proposer_mean = namer.mean(axis=0), proposer.mean(axis=0)
         inputs = namer - namer_mean
         gram = inputs.T @ inputs + RIDGE * np.eye(len(namer_mean), dtype=np.float32)
         bridge = np.linalg.solve(gram, inputs.T @ (proposer - proposer_mean))
-        return cls(namer[:concepts], proposer[:concepts], bridge, namer_mean, proposer_mean)
+        colours = (
+            space[-len(COLOURS) * len(CARRIERS) :].reshape(len(COLOURS), len(CARRIERS), -1).mean(1)
+            for space in (namer, proposer)
+        )
+        return cls(
+            namer[:concepts], proposer[:concepts], bridge, namer_mean, proposer_mean, *colours
+        )
 
     def route(self, namer: Array, proposer: Array | None) -> tuple[Array, Array]:
         """Settle the vectors (Dn,) and (Dp,) of a phrase that is not a concept.

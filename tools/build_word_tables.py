@@ -1,13 +1,15 @@
-"""Write data/plurals.tsv: the words that `regular_singular` gets wrong.
+"""Write the tables that come from WordNet.
 
-Usage: python tools/build_plurals.py WORDNET_DICT_FOLDER
+data/plurals.tsv holds the words that `regular_singular` gets wrong, and data/coloured_names.txt
+the names that begin with a colour. Usage: python tools/build_word_tables.py WORDNET_DICT_FOLDER
 """
 
 import sys
 from pathlib import Path
 
 from synground import data
-from synground.text.spelling import regular_singular
+from synground.photos.colours import COLOURS
+from synground.text.spelling import normalise, regular_singular
 
 # Model-written lists. These name something else without their ending, or are no plurals.
 UNCHANGED = """
@@ -53,7 +55,7 @@ def common_words(folder: Path, part: str) -> set[str]:
     return {word for word in words if word.isalpha() and word.islower() and len(word) > 1}
 
 
-def main(folder: Path) -> None:
+def write_plurals(folder: Path) -> None:
     nouns = common_words(folder, "noun")
     known = nouns | common_words(folder, "adj") | common_words(folder, "verb")
     singular = {}
@@ -68,9 +70,16 @@ def main(folder: Path) -> None:
     for line in (folder / "noun.exc").read_text().splitlines():
         plural, noun, *_ = line.split()
         guess = regular_singular(plural)
-        if noun in nouns and (guess not in nouns or guess == plural or plural.endswith("ves")):
-            if plural not in nouns or plural in ("teeth", "oxen", "fungi", "bacteria", "feet"):
-                singular[plural] = noun
+        irregular = guess not in nouns or guess == plural or plural.endswith("ves")
+        only_plural = plural not in nouns or plural in (
+            "teeth",
+            "oxen",
+            "fungi",
+            "bacteria",
+            "feet",
+        )
+        if noun in nouns and irregular and only_plural:
+            singular[plural] = noun
     singular |= {word: word for word in UNCHANGED} | CHOSEN
     singular |= {f"{kind} [glasses]": "glass" for kind in GLASS_KINDS}
     # A result must be final, or a singular and its plural would end up apart.
@@ -83,5 +92,27 @@ def main(folder: Path) -> None:
     (data.FOLDER / "plurals.tsv").write_text("".join(rows), encoding="utf-8")
 
 
+def write_coloured_names(folder: Path) -> None:
+    lemmas = (line.partition(" ")[0] for line in (folder / "index.noun").read_text().splitlines())
+    starts = tuple(f"{colour}_" for colour in (*COLOURS, "gray"))
+    # WordNet lists these for their figurative or specialist senses.
+    literal = {
+        "black sheep",
+        "white horse",
+        "white elephant",
+        "red flag",
+        "white flag",
+        "black box",
+    }
+    literal |= {"black cat", "white tie", "black tie", "black belt", "red hat", "red light"}
+    literal |= {"green light", "yellow light", "yellow jacket", "white book", "blue book"}
+    literal |= {"blue jeans", "brown cup", "white cake", "white house", "black kite", "white line"}
+    literal |= {"red line", "green line"}
+    names = {normalise(lemma) for lemma in lemmas if lemma.startswith(starts)} - literal
+    names = {name for name in names if " and " not in name}
+    (data.FOLDER / "coloured_names.txt").write_text("".join(f"{name}\n" for name in sorted(names)))
+
+
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    write_plurals(Path(sys.argv[1]))
+    write_coloured_names(Path(sys.argv[1]))

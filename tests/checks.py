@@ -1,0 +1,40 @@
+"""Assertions and small builders that several test files share."""
+
+import io
+import subprocess
+import sys
+
+import numpy as np
+
+from synground.boxes import box_iou
+
+# Where things are in the sample photos; model-labelled.
+CUP = (172, 18, 412, 290)
+SAUCER = (76, 70, 480, 390)
+MOTORCYCLE = (115, 75, 690, 450)
+
+
+def iou(box, other):
+    return box_iou(np.array([box], dtype=float), np.array([other], dtype=float))[0, 0]
+
+
+def assert_same(found, expected, *, labels=True):
+    """Equal count and labels, boxes at IoU 0.99 and scores within 0.001; never both empty."""
+    assert len(found) == len(expected) > 0
+    overlap = box_iou(found.boxes, expected.boxes)
+    if labels:
+        overlap *= found.labels[:, None] == expected.labels
+    twins = overlap.argmax(axis=1)
+    assert overlap.max(axis=1).min() >= 0.99
+    np.testing.assert_allclose(found.scores, expected.scores[twins], atol=0.001)
+
+
+def encoded(image, file_format, **options):
+    file = io.BytesIO()
+    image.save(file, file_format, **options)
+    return file.getvalue()
+
+
+def run_command(*arguments, **options):
+    command = [sys.executable, "-m", "synground", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, check=False, **options)

@@ -1,0 +1,162 @@
+import io
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from checks import CUP, assert_same, encoded, iou
+from PIL import ExifTags, Image
+
+from synground import PhotoError
+from synground.photos.folders import list_photos
+from synground.photos.reading import read_photo
+
+Turn = Image.Transpose
+# How a camera stores an upright scene under each EXIF orientation.
+STORED = {
+    1: None,
+    2: Turn.FLIP_LEFT_RIGHT,
+    3: Turn.ROTATE_180,
+    4: Turn.FLIP_TOP_BOTTOM,
+    5: Turn.TRANSPOSE,
+    6: Turn.ROTATE_90,
+    7: Turn.TRANSVERSE,
+    8: Turn.ROTATE_270,
+}
+
+
+def oriented(image, orientation, file_format, **options):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    stored = image if orientation == 1 else image.transpose(STORED[orientation])
+    return encoded(stored, file_format, exif=exif.tobytes(), **options)
+
+
+def difference(source, expected):
+    image = read_photo(source, min_side=768).image
+    return np.abs(np.asarray(image, dtype=int) - np.asarray(expected.convert("RGB"))).mean()
+
+
+@pytest.mark.parametrize("file_format", ["JPEG", "PNG", "WEBP", "TIFF", "HEIF", "AVIF"])
+@pytest.mark.parametrize("orientation", STORED)
+def test_every_orientation_is_read_upright(photos, file_format, orientation):
+    upright = photos["coffee"].resize((192, 128))
+    file = (
+        oriented(upright, orientation, file_format, quality=95)
+        if file_format != "TIFF"
+        else (oriented(upright, orientation, file_format))
+    )
+    for source in (file, Image.open(io.BytesIO(file))):
+        assert read_photo(source, min_side=768).size == upright.size
+        assert difference(source, upright) < 5
+
+
+@pytest.mark.parametrize("orientation", STORED)
+def test_orientation_changes_neither_boxes_nor_picture(model, photos, scenes, orientation):
+    found = model.find(oriented(photos["coffee"], orientation, "PNG"), "cup")
+    expected = model.find(scenes["coffee"], "cup")
+    assert_same(found, expected)
+    assert found.draw().tobytes() == expected.draw().tobytes()
+
+
+def test_every_kind_of_source_agrees(model, photos, scenes, tmp_path):
+    photo, path = photos["coffee"], tmp_path / "Kaffee 咖啡.PNG"
+    photo.save(path)
+    array = np.asarray(photo)
+    for source in (path, str(path), path.read_bytes(), array, array / 255, array.astype(int)):
+        assert_same(model.find(source, "red cup"), model.find(scenes["coffee"], "red cup"))
+
+
+@pytest.mark.parametrize(
+    ("mode", "file_format"),
+    [("L", "PNG"), ("1", "PNG"), ("P", "GIF"), ("RGBA", "PNG"), ("LA", "PNG"), ("CMYK", "TIFF")],
+)
+def test_pixel_formats_match_their_rgb_rendering(photos, mode, file_format):
+    image = photos["cat"].convert(mode)
+    assert difference(encoded(image, file_format), image) == 0
+
+
+def test_cmyk_jpeg_keeps_its_colours(photos):
+    assert difference(encoded(photos["cat"].convert("CMYK"), "JPEG", quality=95), photos["cat"]) < 3
+
+
+@pytest.mark.parametrize("white", [65535, 4095])
+@pytest.mark.parametrize("file_format", ["PNG", "TIFF"])
+def test_deep_pixels_are_scaled(photos, white, file_format):
+    grey = photos["coffee"].convert("L")
+    deep = Image.fromarray((np.asarray(grey) * (white / 255)).round().astype(np.uint16))
+    assert difference(encoded(deep, file_format), grey) == 0
+
+
+def test_colour_under_full_transparency_has_no_effect(photos):
+    hidden = photos["cat"].convert("RGBA")
+    hidden.putalpha(0)
+    palette = encoded(Image.new("P", hidden.size), "PNG", transparency=0)
+    for source in (hidden, np.asarray(hidden), encoded(hidden, "PNG"), palette):
+        assert difference(source, Image.new("RGB", hidden.size, "white")) == 0
+
+
+def test_the_callers_image_is_left_alone(photos):
+    image = Image.open(io.BytesIO(oriented(photos["cat"], 6, "JPEG")))
+    before = image.size, image.tobytes(), dict(image.getexif())
+    read_photo(image, min_side=100)
+    assert (image.size, image.tobytes(), dict(image.getexif())) == before
+
+
+def test_fifty_megapixels_are_decoded_reduced(model, photos):
+    file = oriented(photos["coffee"].resize((8700, 5800), Image.Resampling.NEAREST), 6, "JPEG")
+    assert read_photo(file, min_side=768).image.width < 2400
+    found = model.find(file, "cup")
+    assert (found.width, found.height) == (8700, 5800)
+    assert iou(found.boxes[0] / 14.5, CUP) > 0.6
+
+
+def test_a_phones_200_megapixels_are_read_and_pillows_own_limit_stays(recwarn):
+    limit = Image.MAX_IMAGE_PIXELS
+    photo = read_photo(encoded(Image.new("L", (16320, 12240)), "JPEG"), min_side=768)
+    assert photo.size == (16320, 12240)
+    assert limit == Image.MAX_IMAGE_PIXELS
+    assert not recwarn
+
+
+def test_too_many_pixels_are_refused_from_the_header():
+    png = bytearray(encoded(Image.new("L", (1, 1)), "PNG"))
+    png[16:24] = struct.pack(">II", 60000, 60000)
+    png[29:33] = struct.pack(">I", zlib.crc32(png[12:29]))
+    with pytest.raises(PhotoError, match="60000x60000 is over the limit of 250 megapixels"):
+        read_photo(bytes(png), min_side=768)
+
+
+@pytest.mark.parametrize("file_format", ["JPEG", "PNG", "WEBP", "HEIF", "TIFF", "GIF", "BMP"])
+def test_truncated_files_are_refused_by_name(photos, tmp_path, file_format):
+    whole = encoded(photos["cat"], file_format)
+    (tmp_path / "cut").write_bytes(whole[: len(whole) // 2])
+    with pytest.raises(PhotoError, match="cut: it is damaged"):
+        read_photo(tmp_path / "cut", min_side=768)
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        (b"", "not an image"),
+        (b"%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 9 9\n", "not an image"),
+        ("nowhere.jpg", "nowhere.jpg: no such file"),
+        (np.zeros((3, 50, 60)), r"not \(3, 50, 60\)"),
+        (np.zeros((0, 5, 3)), "empty"),
+        (np.full((5, 5), np.nan), "must lie in"),
+        (np.linspace(-2, 2, 25).reshape(5, 5), "must lie in"),
+        (["a.jpg"], "find_many"),
+    ],
+)
+def test_bad_photos_name_their_cause(source, cause):
+    with pytest.raises(PhotoError, match=cause):
+        read_photo(source, min_side=768)
+
+
+def test_folders_are_listed_in_order_without_hidden_files(tmp_path):
+    with pytest.raises(PhotoError, match="no photos"):
+        list_photos(tmp_path)
+    for name in ("b.JPG", "a/c.heic", "._b.JPG", ".cache/d.png", "notes.txt"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    assert list_photos(tmp_path) == [tmp_path / "a/c.heic", tmp_path / "b.JPG"]
