@@ -15,7 +15,6 @@ from synground.networks.namer import NamerImage, NamerText, coverage
 from synground.networks.proposer import ProposerImage, ProposerText
 from synground.runtime.checkpoints import locate_both
 from synground.runtime.quantise import rotate
-from synground.scoring import probabilities
 from synground.text.concepts import concept_names
 
 TINY = {
@@ -96,20 +95,18 @@ def test_rotation_leaves_the_function_unchanged():
 
 
 def assert_close_to_float(model, float_model, photos, tolerance):
-    """Compare before suppression, where a near tie could pick another box."""
+    """Compare confident finds: among weak ones, rounding can change which patch wins a box."""
     for photo in photos.values():
-        ours, reference = model.encode(photo), float_model.encode(photo)
-        scores = probabilities(ours, model._queries.encode(QUERIES))
-        expected = probabilities(reference, float_model._queries.encode(QUERIES))
-        rows, columns = np.nonzero(expected > 0.25)
-        overlap = box_iou(reference.boxes[columns], ours.boxes)
-        assert overlap.max(axis=1).mean() > 0.9
-        errors = scores[rows, overlap.argmax(axis=1)] - expected[rows, columns]
-        assert np.abs(errors).mean() < tolerance
+        found, expected = model.find(photo, QUERIES), float_model.find(photo, QUERIES, 0.75)
+        overlap = box_iou(expected.boxes, found.boxes) * (expected.labels[:, None] == found.labels)
+        assert overlap.max(axis=1).min() > 0.75
+        np.testing.assert_allclose(
+            found.scores[overlap.argmax(axis=1)], expected.scores, atol=tolerance
+        )
 
 
 def test_int8_is_close_to_float(model, float_model, photos):
-    assert_close_to_float(model, float_model, photos, 0.07)
+    assert_close_to_float(model, float_model, photos, 0.1)
 
 
 def test_float16_is_close_to_float(float_model, photos):

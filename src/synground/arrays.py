@@ -1,11 +1,30 @@
 """Array types and the few NumPy functions that several modules share."""
 
+import threading
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 Array = NDArray[Any]
+
+_BLAS_LOCK = threading.Lock()
+
+
+@cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def product(first: Array, second: Array) -> Array:
+    """`first @ second` on one thread.
+
+    BLAS workers keep spinning after a call, which slowed the next photo by about a third.
+    """
+    with _BLAS_LOCK, _blas().limit(limits=1):
+        return first @ second
 
 
 def unit(vectors: Array) -> Array:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from synground.arrays import Array
+from synground.arrays import Array, product
 from synground.photos import views
 from synground.photos.colours import colour_shares
 from synground.photos.reading import Photo, PhotoSource, read_photo
@@ -162,15 +162,10 @@ class SceneEncoder:
         """Each box's colour logits (R, C), from its pixels and from both towers."""
         router = self._parts.router
         logits = np.log(colour_shares(photo.image, boxes / (photo.size * 2)) + MIN_COLOUR_SHARE)
-        logits += PROPOSER_COLOUR_WEIGHT * _dot(proposer.vectors, router.proposer_colours)
+        logits += PROPOSER_COLOUR_WEIGHT * product(proposer.vectors, router.proposer_colours.T)
         if namer:
-            logits += _dot(namer.vectors, router.namer_colours)
+            logits += product(namer.vectors, router.namer_colours.T)
         return logits - logits.max(axis=1, keepdims=True)
-
-
-def _dot(vectors: Array, directions: Array) -> Array:
-    """(R, D) by (C, D) to (R, C) without BLAS, whose threads would spin on into the next graph."""
-    return np.einsum("rd,cd->rc", vectors, directions)
 
 
 def _place(shares: Array, window: views.Window, photo: Photo) -> tuple[Array, Array]:

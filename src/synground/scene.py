@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from synground.arrays import Array
+from synground.arrays import Array, product
 from synground.photos.reading import PhotoSource
 
 
@@ -31,7 +31,7 @@ class Evidence:
 
     def logits(self, texts: Array) -> Array:
         """Logits (Q, R) for unit text vectors (Q, D)."""
-        return texts @ self.vectors.T + self.offsets
+        return product(texts, self.vectors.T) + self.offsets
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,7 +21,7 @@ from synground.text.concepts import CONCEPTS_FILE
 from synground.text.routing import Router
 from synground.text.towers import TextTowers
 
-RECIPE = 2  # raise it with any change to what the cached folders hold
+RECIPE = 3  # raise it with any change to what the cached folders hold
 SHAPES_FILE = "shapes.json"
 ROUTER_FILE = "router.safetensors"
 PRECISIONS = ("int8", "float16", "float32")

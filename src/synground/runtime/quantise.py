@@ -8,6 +8,7 @@ the rest. Rotations spread such outliers over all channels and leave the functio
 import torch
 from torch import Tensor, nn
 
+from synground.networks.patches import PatchEmbedding
 from synground.networks.transformer import Attention, Block, Transformer, linear_from
 
 MIXED_CHANNELS = 32  # MLP activations are rotated at run time in groups of this size
@@ -153,7 +154,7 @@ def quantise(module: nn.Module) -> None:
             module.add_module(name, _quantise_transformer(part))
         elif isinstance(part, nn.Linear) and part.out_features >= MIN_INT8_OUTPUTS:
             module.add_module(name, _quantise_head(part))
-        else:
+        elif not isinstance(part, PatchEmbedding):  # in int8 it loses the detail of dark photos
             quantise(part)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from synground.arrays import Array, softmax, unit
+from synground.arrays import Array, product, softmax, unit
 from synground.photos.colours import COLOURS
 from synground.text.colours import CARRIERS
 
@@ -58,13 +58,13 @@ class Router:
         Where the towers read the phrase alike, each keeps its own vector, so new objects and
         attributes survive. Otherwise it moves to the nearest concepts, plus what they leave out.
         """
-        weights = softmax(self.namer @ namer / TEMPERATURE)
-        nearest = weights @ self.namer
-        routed = unit(weights @ self.proposer + REMAINDER_WEIGHT * (namer - nearest) @ self.bridge)
+        mapped = product(namer - self.namer_mean, self.bridge)
         if proposer is None:
-            return namer, unit(self.proposer_mean + (namer - self.namer_mean) @ self.bridge)
-        agreement = unit((namer - self.namer_mean) @ self.bridge) @ unit(
-            proposer - self.proposer_mean
-        )
+            return namer, unit(self.proposer_mean + mapped)
+        weights = softmax(product(self.namer, namer) / TEMPERATURE)
+        nearest = product(weights, self.namer)
+        remainder = product(namer - nearest, self.bridge)
+        routed = unit(product(weights, self.proposer) + REMAINDER_WEIGHT * remainder)
+        agreement = unit(mapped) @ unit(proposer - self.proposer_mean)
         trust = float(np.interp(agreement, AGREEMENT_RANGE, (0, 1)))
         return unit(namer + (1 - trust) * nearest), unit(trust * proposer + (1 - trust) * routed)
