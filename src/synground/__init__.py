@@ -1,12 +1,13 @@
 """Find whatever you name in a photo, with the same answer however you word it."""
 
-from synground.errors import ModelError, PhotoError, QueryError, SyngroundError
+from synground.errors import DataError, ModelError, PhotoError, QueryError, SyngroundError
 from synground.model import Model, load
 from synground.results.found import Detection, Found
 from synground.scene import Scene
 
 __version__ = "0.1.0"
 __all__ = [
+    "DataError",
     "Detection",
     "Found",
     "Model",

@@ -48,3 +48,13 @@ def suppress(boxes: Array, scores: Array, threshold: float, max_iou: float) -> t
     box_index, query_index = np.nonzero(kept.T)
     order = np.argsort(-scores[query_index, box_index], kind="stable")
     return query_index[order], box_index[order]
+
+
+def to_corners(boxes_xywh: Array) -> Array:
+    """COCO's left, top, width, height (N, 4) as xyxy."""
+    return np.hstack([boxes_xywh[:, :2], boxes_xywh[:, :2] + boxes_xywh[:, 2:]])
+
+
+def to_xywh(boxes: Array) -> Array:
+    """The inverse of `to_corners`."""
+    return np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]])

@@ -15,3 +15,7 @@ class QueryError(SyngroundError):
 
 class ModelError(SyngroundError):
     """Weights cannot be found or run, or a model setting is wrong."""
+
+
+class DataError(SyngroundError):
+    """A data set, or a file of predictions, wordings or provenance, cannot be used."""

@@ -63,6 +63,18 @@ def read_photo(source: PhotoSource, *, min_side: int) -> Photo:
     )
 
 
+def read_header(path: Path) -> tuple[tuple[int, int], int]:
+    """A file's width and height as stored, and the EXIF orientation that makes it upright."""
+    try:
+        with path.open("rb") as file:
+            image = _open(file)
+            if image.format == "TIFF":
+                image.load()  # it turns itself
+            return image.size, image.getexif().get(ExifTags.Base.Orientation, 1)
+    except Exception as error:
+        raise PhotoError(f"cannot read {path}: {_cause(error)}") from error
+
+
 def _cause(error: Exception) -> str:
     if isinstance(error, PhotoError):
         return str(error)
@@ -80,7 +92,7 @@ def _check_size(width: int, height: int) -> None:
         raise PhotoError(f"{width}x{height} is over the limit of {MAX_PIXELS // 10**6} megapixels")
 
 
-def _decode(file: BinaryIO, min_side: int) -> tuple[Image.Image, tuple[int, int]]:
+def _open(file: BinaryIO) -> Image.Image:
     # Pillow's own limit is below a 200-megapixel phone photo. Lift it for the header alone.
     with _PILLOW_LIMIT_LOCK:
         limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
@@ -88,8 +100,13 @@ def _decode(file: BinaryIO, min_side: int) -> tuple[Image.Image, tuple[int, int]
             image = Image.open(file, formats=FORMATS)
         finally:
             Image.MAX_IMAGE_PIXELS = limit
+    _check_size(*image.size)
+    return image
+
+
+def _decode(file: BinaryIO, min_side: int) -> tuple[Image.Image, tuple[int, int]]:
+    image = _open(file)
     width, height = image.size
-    _check_size(width, height)
     if image.format in ("JPEG", "MPO"):
         image.draft(None, (min_side, min_side))
     return _upright_rgb(image, min_side, (width, height))

@@ -1,0 +1,92 @@
+"""From a path to a `Dataset`: tell the format, and pick a split."""
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from synground.boxes import box_area
+from synground.datasets.coco import find_coco_files, read_coco
+from synground.datasets.dataset import Dataset
+from synground.datasets.voc import find_voc_splits
+from synground.datasets.yolo import NAME_FILES, find_configuration, find_yolo_splits
+from synground.errors import DataError
+
+PathLike = str | os.PathLike[str]
+SPELLINGS = {"valid": "val", "validation": "val", "training": "train", "testing": "test"}
+
+
+def read_dataset(
+    path: PathLike, *, split: str | None = None, images: PathLike | None = None
+) -> Dataset:
+    """Read one split of a COCO, LVIS, YOLO or VOC set.
+
+    Args:
+        path: The set's folder, a COCO or LVIS annotation file, or a YOLO `data.yaml`.
+        split: One of `list_splits`, or a word of one ("val" finds "val2017" and "valid"). By
+            default the only split, or else the validation split, or else the test split.
+        images: The photos' folder, if it is not in a usual place beside the labels.
+    """
+    source = Path(path).expanduser()
+    photos = None if images is None else Path(images).expanduser()
+    if photos and not photos.is_dir():
+        raise DataError(f"the photos' folder {photos} does not exist")
+    readers = _readers(source, photos)
+    name = _choose(list(readers), split, source)
+    dataset = readers[name]()
+    notes = list(dataset.notes)
+    if empty := [sample for sample in dataset.samples if (box_area(sample.boxes) == 0).any()]:
+        notes.append(
+            f"Boxes without width or height need not be found. Photos with one: {len(empty)}, "
+            f"such as {empty[0].name}."
+        )
+    return replace(dataset, split=name if len(readers) > 1 else split, notes=tuple(notes))
+
+
+def list_splits(path: PathLike) -> list[str]:
+    """The names of a set's splits."""
+    return list(_readers(Path(path).expanduser(), None))
+
+
+def _readers(path: Path, images: Path | None) -> dict[str, Callable[[], Dataset]]:
+    if not path.exists():
+        raise DataError(f"cannot read {path}: no such file or folder")
+    if path.is_file():
+        if path.suffix.lower() == ".json":
+            return {path.stem: partial(read_coco, path, images)}
+        if path.suffix.lower() in (".yaml", ".yml", ".names") or path.name in NAME_FILES:
+            return find_yolo_splits(path, images)
+        raise DataError(f"{path} is not a data set: name its folder, COCO .json or YOLO .yaml file")
+    if files := find_coco_files(path):
+        return {name: partial(read_coco, file, images) for name, file in files.items()}
+    configuration = find_configuration(path)
+    # Tools that write VOC leave a plain list of classes beside it too.
+    is_yaml = configuration is not None and configuration.suffix.lower() in (".yaml", ".yml")
+    if not is_yaml and (readers := find_voc_splits(path, images)):
+        return readers
+    if configuration:
+        return find_yolo_splits(configuration, images)
+    raise DataError(
+        f"no labels in {path}: expected COCO .json, YOLO data.yaml or classes.txt, or VOC .xml"
+    )
+
+
+def _choose(names: list[str], split: str | None, source: Path) -> str:
+    if split is None and len(names) == 1:
+        return names[0]
+    for wanted in [split] if split is not None else ["val", "test"]:
+        if wanted in names:
+            return wanted
+        matches = [name for name in names if _words(name) >= _words(wanted)]
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            break
+    problem = "choose one with --split" if split is None else f"{split!r} picks no single one"
+    raise DataError(f"the splits of {source} are {', '.join(names)}: {problem}")
+
+
+def _words(name: str) -> set[str]:
+    return {SPELLINGS.get(word, word) for word in re.findall(r"[^\W\d_]+|\d+", name.lower())}

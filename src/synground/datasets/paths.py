@@ -1,0 +1,75 @@
+"""Find the files that labels name, also when the names come from another machine."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from pathlib import Path, PureWindowsPath
+
+from synground.errors import DataError
+from synground.photos.folders import SUFFIXES
+
+PHOTO_FOLDERS = ("images", "JPEGImages", "img", "data")
+Listing = dict[str, list[Path]]
+
+
+def files_in(folder: Path, suffixes: Collection[str], *, deep: bool = False) -> list[Path]:
+    """The files with some lower-case extensions, in any letter case, sorted. None are hidden."""
+    return [
+        path
+        for path in sorted(folder.rglob("*") if deep else folder.glob("*"))
+        if path.suffix.lower() in suffixes and not path.name.startswith(".") and path.is_file()
+    ]
+
+
+def subfolders(folder: Path) -> list[Path]:
+    """The folders directly in one, sorted. None are hidden."""
+    return sorted(path for path in folder.glob("*/") if not path.name.startswith("."))
+
+
+def tails(written: str) -> Iterator[Path]:
+    """A path from any system, then ever shorter ends of it: `/a/b`, `a/b`, `b`."""
+    path = Path(written.replace("\\", "/"))
+    return (Path(*path.parts[start:]) for start in range(len(path.parts) or 1))
+
+
+class PhotoFinder:
+    """Looks for photos in the usual places around a folder of labels, the nearest first."""
+
+    def __init__(self, labels: Path, split: str = "", images: Path | None = None) -> None:
+        places = [labels, *labels.resolve().parents[:3]]
+        folders = [
+            folder
+            for place in places
+            for inner in (*PHOTO_FOLDERS, "")
+            for folder in (place / inner / split, place / inner)
+        ]
+        if images:
+            folders = [images / split, images]
+        self._folders = [folder for folder in dict.fromkeys(folders) if folder.is_dir()]
+        self._listings: dict[Path, Listing] = {}
+        self._searches: dict[str, list[Path]] = {}
+
+    def find(self, name: str) -> Path | None:
+        """The photo of that name, or else of that name with another extension or letter case."""
+        file = PureWindowsPath(name)
+        stem = (file.stem if file.suffix.lower() in SUFFIXES else file.name).casefold()
+        for folder in self._search_order(str(file.parent)):
+            matches = self._listing(folder).get(stem, [])
+            matches = [path for path in matches if path.name == file.name] or matches
+            if len(matches) > 1:
+                raise DataError(f"the photo {name} could be {matches[0]} or {matches[1]}")
+            if matches:
+                return matches[0]
+        return None
+
+    def _search_order(self, written: str) -> list[Path]:
+        if written not in self._searches:
+            folders = (root / tail for tail in (*tails(written), Path()) for root in self._folders)
+            self._searches[written] = [path for path in dict.fromkeys(folders) if path.is_dir()]
+        return self._searches[written]
+
+    def _listing(self, folder: Path) -> Listing:
+        if folder not in self._listings:
+            listing = self._listings[folder] = defaultdict(list)
+            for path in files_in(folder, SUFFIXES):
+                listing[path.stem.casefold()].append(path)
+        return self._listings[folder]

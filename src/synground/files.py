@@ -1,0 +1,60 @@
+"""Users' text files in and out, with errors that name the file."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from synground.errors import DataError, SyngroundError
+
+T = TypeVar("T")
+
+
+def read_text(path: Path) -> str:
+    """UTF-8 text, with or without a byte order mark, with any line ends."""
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise DataError(f"cannot read {path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise DataError(f"{path} is not UTF-8 text: save it as UTF-8") from error
+
+
+def read_lines(path: Path) -> list[str]:
+    """The lines that are not blank, trimmed."""
+    return [text for line in read_text(path).splitlines() if (text := line.strip())]
+
+
+def read_json(path: Path, shape: type[T], what: str) -> T:
+    """JSON checked against a type. Numbers may be written as strings."""
+    try:
+        return msgspec.json.decode(read_text(path), type=shape, strict=False)
+    except msgspec.DecodeError as error:
+        raise DataError(f"{path} is not {what}: {error}") from error
+
+
+def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Raise unless each output can be a file of its own that is none of the inputs."""
+    targets = [output.resolve() for output in outputs]
+    for target in targets:
+        if target.is_dir() or any(target in other.parents for other in targets):
+            raise SyngroundError(f"cannot write {target}: it is a folder")
+        if targets.count(target) > 1:
+            raise SyngroundError(f"two outputs would be written to {target}")
+        if blocker := next((folder for folder in target.parents if folder.is_file()), None):
+            raise SyngroundError(f"cannot write {target}: {blocker} is a file, not a folder")
+    existing = [target for target in targets if target.exists()]
+    for source in inputs if existing else ():
+        if source.exists() and any(source.samefile(target) for target in existing):
+            raise SyngroundError(f"this would overwrite the input {source}: choose another place")
+
+
+def write_text(path: Path, pieces: Iterable[str]) -> None:
+    """Write UTF-8 text, making the folder if need be."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+            file.writelines(pieces)
+    except OSError as error:
+        raise SyngroundError(f"cannot write {path}: {error.strerror}") from error
