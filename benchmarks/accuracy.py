@@ -7,11 +7,15 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from coco_sample import CocoSample
+from halves import read_half
 
 import synground
 from synground.bench.peers import OWL_VIT, load_peer
 from synground.boxes import suppress
+from synground.datasets import Dataset
+from synground.evaluation import Evaluation, Predictions, evaluate
+from synground.evaluation.inference import MIN_SCORE
+from synground.evaluation.protocols import choose_protocol
 from synground.scoring import DEFAULT_THRESHOLD, MAX_IOU
 
 SETTINGS = {
@@ -22,43 +26,35 @@ SETTINGS = {
 }
 
 
-def owl_vit(sample: CocoSample, device: str) -> list[synground.Found]:
+def owl_vit(dataset: Dataset, device: str) -> Predictions:
     """The peer with its documented prompt, every (box, class) pair, and our NMS."""
-    peer, names, results = load_peer(OWL_VIT, device), tuple(sample.classes), []
-    for photo in sample.photos:
+    peer, names, results = load_peer(OWL_VIT, device), tuple(dataset.names), []
+    for photo in (sample.path for sample in dataset.samples):
         outputs, (height, width) = peer.run(photo, [f"a photo of a {name}" for name in names])
         centres, sides = np.split(outputs.pred_boxes[0].cpu().numpy(), 2, axis=1)
         boxes = np.hstack([centres - sides / 2, centres + sides / 2]).clip(0, 1)
         boxes *= [width, height] * 2
         scores = outputs.logits[0].sigmoid().T.cpu().numpy()
-        rows, columns = suppress(boxes, scores, 1e-4, MAX_IOU)
+        rows, columns = suppress(boxes, scores, MIN_SCORE, MAX_IOU)
         labels = np.array(names, dtype=object)[rows]
         results.append(
             synground.Found(boxes[columns], scores[rows, columns], labels, names, width, height)
         )
-    return results
+    return Predictions.from_found(dataset, results).best(choose_protocol(dataset).max_boxes)
 
 
-def threshold_figures(sample: CocoSample, results: list[synground.Found]) -> str:
+def threshold_figures(result: Evaluation) -> str:
     """F1 at the default and at the best threshold, and how often an absent class gives a box."""
-    pairs = list(zip(sample.ids, results, strict=True))
-    scores = np.concatenate([found.scores for found in results])
-    hits = np.concatenate([sample.hits(photo, found) for photo, found in pairs])
-    objects = sum(len(sample.objects(photo)) for photo in sample.ids)
-
-    def f1(threshold: float) -> float:
-        return 200 * hits[scores >= threshold].sum() / (objects + (scores >= threshold).sum())
-
-    best = max(np.arange(0.02, 1, 0.01), key=f1)
-    absent = alarms = 0
-    for photo, found in pairs:
-        present = {entry["category_id"] for entry in sample.truth.imgToAnns[photo]}
-        shown = {sample.classes[label] for label in found[found.scores >= DEFAULT_THRESHOLD].labels}
-        absent += len(sample.classes) - len(present)
-        alarms += len(shown - present)
+    dataset, boxes = result.dataset, result.predictions
+    best = evaluate(dataset, predictions=boxes, resamples=0).mistakes
+    absent = np.ones((len(dataset), len(dataset.categories)), dtype=bool)
+    for row, sample in zip(absent, dataset.samples, strict=True):
+        row[sample.classes] = False
+    shown, confident = np.zeros_like(absent), boxes[boxes.scores >= DEFAULT_THRESHOLD]
+    shown[confident.photos, confident.classes] = True
     return (
-        f"F1 {f1(DEFAULT_THRESHOLD):.1f} (best {f1(best):.1f} at {best:.2f})  "
-        f"absent pairs with a box {100 * alarms / absent:.2f}%"
+        f"F1 {result.mistakes.rates()['F1']} (best {best.rates()['F1']} at {best.threshold:.2f})  "
+        f"absent pairs with a box {100 * shown[absent].mean():.2f}%"
     )
 
 
@@ -69,16 +65,16 @@ def main() -> None:
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--only", nargs="+", default=[*SETTINGS, "owlvit"])
     arguments = parser.parse_args()
-    sample = CocoSample(arguments.folder, arguments.half)
+    dataset = read_half(arguments.folder, arguments.half)
     for name in arguments.only:
         if name == "owlvit":
-            results, more = owl_vit(sample, arguments.device), ""
+            boxes = owl_vit(dataset, arguments.device)
+            result, more = evaluate(dataset, predictions=boxes, resamples=0), ""
         else:
             model = synground.load(device=arguments.device, **SETTINGS[name])
-            results = list(model.find_many(sample.photos, list(sample.classes), threshold=1e-4))
-            more = threshold_figures(sample, results)
-        ap, ap50 = sample.average_precision(results)
-        print(f"{name:10} AP {ap:.1f}  AP50 {ap50:.1f}  {more}", flush=True)
+            result = evaluate(dataset, model, resamples=0)
+            more = threshold_figures(result)
+        print(f"{name:10} AP {result.box['AP']}  AP50 {result.box['AP50']}  {more}", flush=True)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
@@ -13,11 +14,14 @@ from synground.encoding import DETAILS, Inputs, SceneEncoder
 from synground.errors import ModelError, PhotoError, QueryError
 from synground.photos.reading import PhotoSource
 from synground.results.found import Found
-from synground.runtime.checkpoints import locate_both
+from synground.runtime.checkpoints import Checkpoints, locate_both
 from synground.runtime.prepared import Prepared, choose_runtime, open_prepared
 from synground.scene import Scene
 from synground.scoring import check_threshold, select
 from synground.text.queries import Queries, QueryEncoder, check_queries
+
+if TYPE_CHECKING:
+    from synground.provenance import Provenance
 
 Subject = PhotoSource | Scene
 MAX_READERS = 8
@@ -26,15 +30,23 @@ MAX_READERS = 8
 class Model:
     """Finds what you name in photos. Make one with `load`; threads may share it."""
 
-    def __init__(self, parts: Prepared, detail: str, weights: str) -> None:
+    def __init__(self, parts: Prepared, detail: str, sources: Checkpoints) -> None:
+        self._sources = sources
         self.detail = detail
         self.runtime = parts.runtime.description
         self._batch_size = parts.runtime.batch_size
-        self._scenes = SceneEncoder(parts, DETAILS[detail], weights)
+        self._scenes = SceneEncoder(parts, DETAILS[detail], sources.identity())
         self._queries = QueryEncoder(parts.text_towers, parts.router)
 
     def __repr__(self) -> str:
         return f"Model(detail={self.detail!r}, runtime={self.runtime!r})"
+
+    @property
+    def provenance(self) -> "Provenance":
+        """Which photos, labelled classes and words each part was trained on, as far as is known."""
+        from synground.provenance import model_provenance
+
+        return model_provenance(self._sources)
 
     def encode(self, photo: Subject) -> Scene:
         """Look at a photo once. The scene is accepted wherever a photo is."""
@@ -151,4 +163,4 @@ def load(
         raise ModelError(f"threads must be at least 1, not {threads}")
     device, precision = choose_runtime(device, precision)
     sources = locate_both(model, namer)
-    return Model(open_prepared(sources, device, precision, threads), detail, sources.identity())
+    return Model(open_prepared(sources, device, precision, threads), detail, sources)

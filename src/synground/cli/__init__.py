@@ -10,6 +10,7 @@ import typer
 import synground
 from synground.cli.bench import bench
 from synground.cli.download import download
+from synground.cli.evaluate import evaluate
 from synground.cli.find import find
 from synground.cli.output import EXIT_BAD_INPUT, report
 
@@ -22,6 +23,7 @@ app = typer.Typer(
 )
 for command in (find, download, bench):
     app.command()(command)
+app.command("eval")(evaluate)
 
 
 def _show_version(asked: bool) -> None:

@@ -4,3 +4,9 @@ from pathlib import Path
 
 FOLDER = Path(__file__).parent
 SAMPLE_PHOTO = FOLDER / "coffee.jpg"
+
+
+def coco_classes() -> dict[str, str]:
+    """The 80 COCO names, each with its role in OV-COCO: "base", "novel" or "unused"."""
+    lines = (FOLDER / "coco_classes.tsv").read_text(encoding="utf-8").splitlines()
+    return dict(line.split("\t") for line in lines)

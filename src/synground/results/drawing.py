@@ -34,7 +34,7 @@ def colour(number: int) -> tuple[int, int, int]:
 def draw_boxes(
     image: Image.Image, boxes: Array, labels: Array, scores: Array, numbers: Array
 ) -> None:
-    """Draw xyxy boxes (N, 4) in place. `numbers` (N,) say which query each belongs to."""
+    """Draw xyxy boxes (N, 4) in place. `numbers` (N,) pick colours; a score may be None."""
     pen = ImageDraw.Draw(image)
     size = max(11, round(max(image.size) / 45))
     for box, number in zip(boxes[::-1].tolist(), numbers[::-1], strict=True):
@@ -45,7 +45,7 @@ def draw_boxes(
         font = _font_for(name, size)
         if font is None:
             name, font = f"query {number + 1}", ImageFont.load_default(size)
-        caption = f"{name} {score:.2f}"
+        caption = name if score is None else f"{name} {score:.2f}"
         width, height = pen.textlength(caption, font) + size / 2, size * 1.35
         left = max(0, min(box[0], image.width - width))
         tops = (max(0, box[1] - height), box[1], box[3] - height, box[1] + height)

@@ -1,0 +1,163 @@
+"""`synground eval`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import synground
+from synground.cli import options
+from synground.cli.output import printable, report, table
+
+if TYPE_CHECKING:
+    from synground.evaluation import Evaluation
+
+MAX_LISTED_CLASSES = 20
+
+
+class ProtocolName(StrEnum):
+    COCO = "coco"
+    OV_COCO = "ov-coco"
+    OV_LVIS = "ov-lvis"
+
+
+def evaluate(
+    data: Annotated[
+        Path, typer.Argument(help="A set's folder, a COCO or LVIS .json, or a YOLO data.yaml.")
+    ],
+    predictions: Annotated[
+        Path | None, typer.Option(help="Score this COCO results file instead of the model.")
+    ] = None,
+    protocol: Annotated[
+        ProtocolName | None, typer.Option(help="Default: ov-lvis for LVIS labels, else coco.")
+    ] = None,
+    wordings: Annotated[
+        Path | None,
+        typer.Option(help="TSV or CSV: `class`, then a named column for each set of wordings."),
+    ] = None,
+    masks: Annotated[
+        bool, typer.Option("--masks", help="Also score masks. Needs --predictions.")
+    ] = False,
+    split: Annotated[
+        str | None, typer.Option(help="Default: the only one, else validation, else test.")
+    ] = None,
+    images: Annotated[
+        Path | None, typer.Option(help="The photos' folder, if it is not beside the labels.")
+    ] = None,
+    only: Annotated[
+        Path | None, typer.Option(help="Use only these photos: a file of ids or names, one a line.")
+    ] = None,
+    skip: Annotated[Path | None, typer.Option(help="Leave out the photos in such a file.")] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="Use only the first N photos.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="A folder for report.html, results.json and classes.csv.")
+    ] = None,
+    save_predictions: Annotated[
+        Path | None, typer.Option(help="Write the boxes to this COCO results file.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")] = False,
+    per_class: Annotated[
+        bool, typer.Option("--per-class", help="Print every class, also when there are many.")
+    ] = False,
+    provenance: Annotated[
+        Path | None, typer.Option(help="The provenance.json of the detector behind --predictions.")
+    ] = None,
+    threshold: Annotated[
+        float | None,
+        typer.Option(
+            help="For failures and same boxes. Default: the model's; for a file, best F1."
+        ),
+    ] = None,
+    max_boxes: Annotated[
+        int | None, typer.Option(min=1, help="Boxes that count in a photo. Default: 100; LVIS 300.")
+    ] = None,
+    resamples: Annotated[int, typer.Option(min=0, help="For the intervals; 0 for none.")] = 1000,
+    seed: Annotated[int, typer.Option(min=0, help="Of the resamples.")] = 0,
+    detail: options.DetailOption = options.DetailName.DEFAULT,
+    model: options.ModelOption = None,
+    namer: options.NamerOption = None,
+    device: options.DeviceOption = None,
+    precision: options.PrecisionOption = None,
+    threads: options.ThreadsOption = None,
+) -> None:
+    """Measure accuracy on a labelled set, and audit it for leakage.
+
+    A run that is stopped resumes when the same command is given again.
+
+    \b
+    Examples:
+      synground eval my-set/ --out report/
+      synground eval coco/ --protocol ov-coco --wordings wordings.tsv
+      synground eval lvis_v1_val.json --predictions results.json --masks --json
+    """
+    from synground import evaluation
+    from synground.datasets import read_dataset
+    from synground.evaluation.result import REPORT_FILES
+    from synground.evaluation.run import check_request
+    from synground.files import check_outputs, read_lines
+
+    check_request(bool(model or namer), predictions, wordings, masks, provenance)
+    dataset = read_dataset(data, split=split, images=images).select(
+        only=read_lines(only) if only else None, skip=read_lines(skip) if skip else (), limit=limit
+    )
+    outputs = [out.expanduser() / name for name in REPORT_FILES] if out else []
+    outputs += [save_predictions.expanduser()] if save_predictions else []
+    inputs = [file.expanduser() for file in (predictions, wordings, provenance, only, skip) if file]
+    check_outputs(outputs, (*inputs, *dataset.files()))
+    finder = None
+    if predictions is None:
+        finder = synground.load(
+            model,
+            device=device,
+            detail=detail.value,
+            precision=precision,
+            namer=namer,
+            threads=threads,
+        )
+    result = evaluation.evaluate(
+        dataset,
+        finder,
+        predictions=predictions,
+        protocol=protocol.value if protocol else None,
+        wordings=wordings,
+        masks=masks,
+        provenance=provenance,
+        threshold=threshold,
+        max_boxes=max_boxes,
+        resamples=resamples,
+        seed=seed,
+    )
+    print(result.to_json() if as_json else _describe(result, per_class), flush=True)
+    if save_predictions:
+        result.save_predictions(save_predictions)
+        report(f"Predictions: {save_predictions}")
+    if out:
+        report(f"Report: {result.save(out)}")
+
+
+def _describe(result: "Evaluation", per_class: bool) -> str:
+    from synground.evaluation import tables
+
+    def lay_out(content: tables.Table) -> str:
+        return table(content.header, content.rows, text_columns=content.text_columns)
+
+    def lines(*texts: str) -> str:
+        return "\n".join(map(printable, texts))
+
+    blocks = [
+        lines(result.subject, result.describe()),
+        lay_out(tables.figure_table(result)),
+        tables.threshold_line(result),
+    ]
+    classes = tables.class_table(result)
+    if per_class or len(classes.rows) <= MAX_LISTED_CLASSES:
+        blocks.append(lay_out(classes))
+    blocks += [f"{title}\n{lay_out(rows)}" for title, rows in tables.wording_tables(result).items()]
+    audit = result.audit
+    blocks.append(
+        lines(f"Leakage audit: {audit.regime}", *(f"  {line}" for line in audit.summary()))
+    )
+    if result.notes:
+        blocks.append(lines(*(f"Note: {note}" for note in result.notes)))
+    return "\n\n".join(blocks)

@@ -1,0 +1,110 @@
+"""Run a model over a set, under every wording at once."""
+
+import json
+import logging
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+
+from synground.arrays import Array
+from synground.datasets import Dataset, Sample
+from synground.datasets.frames import from_upright, label_turn, photo_path
+from synground.evaluation.journal import Journal, open_journal
+from synground.evaluation.predictions import Predictions
+from synground.model import Model
+from synground.progress import progress
+from synground.results.found import Found
+
+logger = logging.getLogger(__name__)
+
+MIN_SCORE = 1e-4
+# Stored in journals: raise their version after a change.
+ROW = np.dtype([("vocabulary", "<u2"), ("class", "<i4"), ("box", "<f4", 4), ("score", "<f4")])
+Vocabulary = Mapping[int, str]  # the query for each class position
+
+
+@contextmanager
+def predicting(
+    model: Model,
+    dataset: Dataset,
+    vocabularies: Sequence[Vocabulary],
+    max_boxes: int,
+    threshold: float,
+) -> Iterator[Iterator[Predictions]]:
+    """Search every photo once, and give each vocabulary's predictions in turn.
+
+    A photo keeps its best `max_boxes` boxes, and any more that reach the threshold. Progress stays
+    on disk until the block ends without an error.
+    """
+    samples, paths = dataset.samples, [photo_path(sample) for sample in dataset.samples]
+    turns = [label_turn(sample) for sample in progress(samples, "Checking photos")]
+    sorter = _Sorter(vocabularies, max_boxes, threshold)
+    lowest, keys = min(MIN_SCORE, threshold), [_key(sample) for sample in samples]
+    scene = model.encode(paths[0])
+    first = sorter.rows(model.find(scene, sorter.queries, lowest))
+    job = [repr(model), scene.weights, max_boxes, threshold, [[*v.items()] for v in vocabularies]]
+    with open_journal([job, [str(path.resolve()) for path in paths]]) as journal:
+        # The first photo is searched again, which shows any change to the model's text side too.
+        if keys[0] in journal and not _same_scores(np.frombuffer(journal[keys[0]], ROW), first):
+            journal.clear()
+        journal[keys[0]] = first.tobytes()
+        waiting = [number for number, key in enumerate(keys) if key not in journal]
+        if len(waiting) < len(keys) - 1:
+            logger.info("Resuming: %d of %d photos are done", len(keys) - len(waiting), len(keys))
+        results = model.find_many((paths[number] for number in waiting), sorter.queries, lowest)
+        for number, found in zip(progress(waiting, "Finding"), results, strict=True):
+            journal[keys[number]] = sorter.rows(found).tobytes()
+        yield (_gather(journal, keys, n, samples, turns) for n in range(len(vocabularies)))
+
+
+def _key(sample: Sample) -> str:
+    stat = photo_path(sample).stat()
+    return json.dumps([str(photo_path(sample).resolve()), stat.st_size, stat.st_mtime_ns])
+
+
+def _same_scores(old: Array, new: Array) -> bool:
+    return len(old) == len(new) and np.allclose(old["score"], new["score"], rtol=0.01, atol=0)
+
+
+def _gather(
+    journal: Journal, keys: list[str], vocabulary: int, samples: Sequence[Sample], turns: list[int]
+) -> Predictions:
+    every = (np.frombuffer(journal[key], ROW) for key in keys)
+    parts = [rows[rows["vocabulary"] == vocabulary] for rows in every]
+    boxes = map(from_upright, (rows["box"].astype(float) for rows in parts), samples, turns)
+    return Predictions(
+        np.repeat(np.arange(len(parts)), list(map(len, parts))),
+        np.concatenate([rows["class"] for rows in parts]),
+        np.concatenate(list(boxes)),
+        np.concatenate([rows["score"] for rows in parts], dtype=float),
+    )
+
+
+class _Sorter:
+    """Deals one result for all queries out to the vocabularies, as if each were asked alone."""
+
+    def __init__(self, vocabularies: Sequence[Vocabulary], limit: int, threshold: float) -> None:
+        self.queries = list(dict.fromkeys(q for words in vocabularies for q in words.values()))
+        self._numbers = {query: number for number, query in enumerate(self.queries)}
+        self._limit, self._threshold = limit, threshold
+        self._classes: list[dict[int, list[int]]] = []  # two classes may share a wording
+        for words in vocabularies:
+            self._classes.append(defaultdict(list))
+            for position, query in words.items():
+                self._classes[-1][self._numbers[query]].append(position)
+
+    def rows(self, found: Found) -> Array:
+        """`ROW` records, each vocabulary's best first."""
+        asked = np.array([self._numbers[label] for label in found.labels], dtype=int)
+        records = []
+        for vocabulary, classes in enumerate(self._classes):
+            own = np.flatnonzero(np.isin(asked, list(classes)))
+            own = own[: max(self._limit, (found.scores[own] >= self._threshold).sum())]
+            records += [
+                (vocabulary, position, found.boxes[row], found.scores[row])
+                for row in own
+                for position in classes[asked[row]]
+            ]
+        return np.array(records, dtype=ROW)
