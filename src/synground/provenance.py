@@ -97,18 +97,16 @@ def model_provenance(sources: Checkpoints) -> Provenance:
     coco = tuple(data.coco_classes())
     proposer = Part(
         "proposer",
-        "OWL-ViT B/32: CLIP's web image-text pairs, then detection sets. Its model card names COCO "
-        "and OpenImages. Its paper names Objects365 and Visual Genome, and says that they hold "
-        "most COCO classes, and that COCO and LVIS validation and test photos and the boxes of "
-        "LVIS's rare classes were removed. All 80 COCO classes count as seen; there is no list of "
-        "photos to check.",
+        "OWL-ViT B/32 saw labels of the COCO classes. Its model card names COCO and OpenImages. "
+        "Its paper names Objects365 and Visual Genome, less the COCO and LVIS validation and test "
+        "photos and the boxes of LVIS's rare classes. There is no list of photos to check.",
         classes=Names(coco),
     )
-    namer = Part("namer", "SigLIP 2 B/16: WebLI image-text pairs; there is no list to check.")
+    namer = Part("namer", "SigLIP 2 B/16 saw WebLI's photos and texts. There is no list to check.")
     ids = (data.FOLDER / "calibration_photos.txt").read_text(encoding="utf-8").split()
     calibration = Part(
         "score calibration",
-        f"{len(ids)} COCO val2017 photos with the labels of all {len(coco)} classes.",
+        f"Fitted on {len(ids)} COCO val2017 photos, with labels of the {len(coco)} COCO classes.",
         Photos(tuple(map(int, ids)), complete=True),
         Names(coco, complete=True),
         Names(coco, complete=True),

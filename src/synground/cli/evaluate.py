@@ -1,5 +1,6 @@
 """`synground eval`."""
 
+import textwrap
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -145,6 +146,10 @@ def _describe(result: "Evaluation", per_class: bool) -> str:
     def lines(*texts: str) -> str:
         return "\n".join(map(printable, texts))
 
+    def indented(texts: list[str]) -> list[str]:
+        wrapper = textwrap.TextWrapper(100, initial_indent="  ", subsequent_indent="    ")
+        return [line for text in texts for line in wrapper.wrap(text)]
+
     blocks = [
         lines(result.subject, result.describe()),
         lay_out(tables.figure_table(result)),
@@ -155,9 +160,9 @@ def _describe(result: "Evaluation", per_class: bool) -> str:
         blocks.append(lay_out(classes))
     blocks += [f"{title}\n{lay_out(rows)}" for title, rows in tables.wording_tables(result).items()]
     audit = result.audit
-    blocks.append(
-        lines(f"Leakage audit: {audit.regime}", *(f"  {line}" for line in audit.summary()))
-    )
+    parts = [f"{part.name}: {part.trained_on}" for part in audit.provenance.parts]
+    blocks.append(lines(f"Leakage audit: {audit.regime}", *indented(audit.summary())))
+    blocks.append(lines("Training", *indented(parts)))
     if result.notes:
         blocks.append(lines(*(f"Note: {note}" for note in result.notes)))
     return "\n\n".join(blocks)

@@ -1,6 +1,8 @@
 """A detector's boxes for a whole set, and COCO's results format."""
 
+import math
 import os
+from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +19,7 @@ from synground.files import read_json, write_text
 from synground.progress import progress
 from synground.results.found import Found
 
-CHUNK = 50_000  # rows that are Python objects at one time
+CHUNK = 50_000  # rows written at a time
 
 
 class _Row(msgspec.Struct, gc=False):
@@ -92,26 +94,24 @@ class Predictions:
         content = read_json(file, list[msgspec.Raw] | _Wrapped, "a COCO results file")  # type: ignore[arg-type]
         rows = content if isinstance(content, list) else content.annotations
         reader = _RowReader(dataset)
-        photos, classes = np.empty((2, len(rows)), dtype=np.int32)
-        boxes, scores = np.empty((len(rows), 4)), np.empty(len(rows))
-        shapes = np.empty(len(rows), dtype=object)
-        for start in progress(range(0, len(rows), CHUNK), "Reading predictions"):
-            parsed = []
-            for number, raw in enumerate(rows[start : start + CHUNK], start + 1):
-                try:
-                    parsed.append(reader.read(raw))
-                except ValueError as error:
-                    raise DataError(f"{file}, prediction {number}: {error}") from error
-            span = slice(start, start + CHUNK)
-            photos[span], classes[span], boxes[span], scores[span], shapes[span] = zip(
-                *parsed, strict=True
-            )
-        if len(bad := np.flatnonzero(~np.isfinite(boxes.sum(axis=1) + scores))):
-            raise DataError(f"{file}, prediction {bad[0] + 1}: a number is not finite")
-        everything = cls(
-            photos, classes, to_corners(boxes), scores, shapes if any(shapes) else None
+        table, shapes = array("d"), []  # millions of rows are too many to keep as objects
+        for number, raw in enumerate(progress(rows, "Reading predictions"), 1):
+            try:
+                numbers, mask = reader.read(raw)
+            except ValueError as error:
+                raise DataError(f"{file}, prediction {number}: {error}") from error
+            if numbers:
+                table.extend(numbers)
+                shapes.append(mask)
+        del content, rows
+        columns = np.frombuffer(table).reshape(-1, 7)
+        return cls(
+            columns[:, 0].astype(np.int32),
+            columns[:, 1].astype(np.int32),
+            to_corners(columns[:, 3:]),
+            columns[:, 2].copy(),
+            np.array(shapes, dtype=object) if any(shapes) else None,
         )
-        return everything if (photos >= 0).all() else everything[photos >= 0]
 
     def write(self, path: str | os.PathLike[str], dataset: Dataset) -> None:
         """Save as a COCO results file, with the set's own ids."""
@@ -149,8 +149,8 @@ class _RowReader:
             self._classes[category.id] = self._classes[str(category.id)] = number
         self._decoder = msgspec.json.Decoder(_Row, strict=False)
 
-    def read(self, raw: msgspec.Raw) -> tuple[int, int, tuple[float, ...], float, bytes]:
-        """Photo (-1 if it is not selected), class, xywh box, score and mask."""
+    def read(self, raw: msgspec.Raw) -> tuple[tuple[float, ...], bytes]:
+        """Photo, class, score and xywh box, or () if the photo is not selected; and the mask."""
         row, whole = self._decoder.decode(raw), self._whole
         if (position := whole.position(row.image_id)) is None:
             raise ValueError(f"{whole.source} has no photo with the id {row.image_id!r}")
@@ -165,5 +165,8 @@ class _RowReader:
             box = tuple(mask_tools.toBbox(masks.to_rle(mask, sample.width, sample.height)))
         if len(box) != 4 or box[2] < 0 or box[3] < 0:
             raise ValueError(f"`bbox` must be left, top, width and height, not {list(box)}")
-        photo = self._selected.get(sample.id, -1)
-        return photo, self._classes[row.category_id], box, row.score, mask
+        if not math.isfinite(sum(box) + row.score):
+            raise ValueError("a number is not finite")
+        if sample.id not in self._selected:
+            return (), b""
+        return (self._selected[sample.id], self._classes[row.category_id], row.score, *box), mask
