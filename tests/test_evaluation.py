@@ -177,6 +177,14 @@ def test_intervals_are_seeded_and_narrow_with_more_photos(score):
     assert 0 < many.high - many.low < 0.6 * (few.high - few.low)
 
 
+def test_a_class_on_one_photo_gets_no_interval(score):
+    photos = {f"{n}.jpg": (9, 9, [("cat" if n else "dog", (0, 0, 5, 5))]) for n in range(20)}
+    labels = coco_labels(["cat", "dog"], photos)
+    cat, dog = score(labels, as_predictions(labels), resamples=100).classes
+    assert cat.box["AP"] == pytest.approx((100, 100, 100))
+    assert dog.box["AP"] == (pytest.approx(100), None, None)
+
+
 def test_a_selection_and_saved_predictions_keep_their_figures(score, tmp_path):
     labels, rows = random_test(NAMES)
     part = score(labels, rows).dataset.select(skip=[1, 4], limit=20)

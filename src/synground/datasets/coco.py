@@ -112,8 +112,9 @@ def read_coco(path: Path, images: Path | None = None) -> Dataset:
     finder, samples = PhotoFinder(path.parent, _split_name(path), images), []
     for image in sorted(content.images, key=lambda image: _sort_key(image.id)):
         origin = f"{path}, image {image.id!r}"
-        name = image.file_name or "/".join((image.coco_url or "").split("/")[-2:])
-        photo = finder.find(name) if name else None
+        linked = "/".join((image.coco_url or "").split("/")[-2:])  # "val2017/000000039769.jpg"
+        name = image.file_name or linked
+        photo = next(filter(None, map(finder.find, filter(None, (name, linked)))), None)
         if image.width and image.height:
             size = image.width, image.height
         elif photo:

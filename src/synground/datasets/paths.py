@@ -1,5 +1,6 @@
 """Find the files that labels name, also when the names come from another machine."""
 
+import os
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import Path, PureWindowsPath
@@ -25,6 +26,11 @@ def subfolders(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob("*/") if not path.name.startswith("."))
 
 
+def exists(path: Path) -> bool:
+    """False, not an error, also for another user's `/root/...` and for an impossible name."""
+    return os.path.exists(path)  # noqa: PTH110
+
+
 def tails(written: str) -> Iterator[Path]:
     """A path from any system, then ever shorter ends of it: `/a/b`, `a/b`, `b`."""
     path = Path(written.replace("\\", "/"))
@@ -44,7 +50,7 @@ class PhotoFinder:
         ]
         if images:
             folders = [images / split, images]
-        self._folders = [folder for folder in dict.fromkeys(folders) if folder.is_dir()]
+        self._folders = [folder for folder in dict.fromkeys(folders) if exists(folder)]
         self._listings: dict[Path, Listing] = {}
         self._searches: dict[str, list[Path]] = {}
 
@@ -64,7 +70,7 @@ class PhotoFinder:
     def _search_order(self, written: str) -> list[Path]:
         if written not in self._searches:
             folders = (root / tail for tail in (*tails(written), Path()) for root in self._folders)
-            self._searches[written] = [path for path in dict.fromkeys(folders) if path.is_dir()]
+            self._searches[written] = [path for path in dict.fromkeys(folders) if exists(path)]
         return self._searches[written]
 
     def _listing(self, folder: Path) -> Listing:

@@ -13,7 +13,7 @@ import yaml
 
 from synground.datasets.dataset import Category, Dataset, Label, Sample
 from synground.datasets.frames import upright_size
-from synground.datasets.paths import PhotoFinder, files_in, subfolders, tails
+from synground.datasets.paths import PhotoFinder, exists, files_in, subfolders, tails
 from synground.errors import DataError
 from synground.files import read_lines, read_text
 from synground.photos.folders import SUFFIXES
@@ -106,7 +106,7 @@ def _read_split(
 def _locate(written: str, roots: list[Path]) -> Path | None:
     """The path as written if it exists; otherwise the longest end of it that does."""
     places = (root / tail for tail in tails(written) for root in roots)
-    return next((place for place in places if place.exists()), None)
+    return next((place for place in places if exists(place)), None)
 
 
 def _twin(folder: Path, old: str, new: str) -> Path:

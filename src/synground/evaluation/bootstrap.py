@@ -9,6 +9,8 @@ from synground.evaluation.matching import IOU_75, RECALLS, ClassMatches, Matches
 from synground.progress import progress
 
 LEVEL = 95
+# Objects on only one or two photos are missing from more resamples, and the rest barely vary.
+MIN_DEFINED = 0.91
 CELLS = 1 << 20  # boxes times resamples that are in memory at once
 
 
@@ -29,7 +31,7 @@ class Estimate(NamedTuple):
         value, resamples = float(draws[0]), draws[1:][np.isfinite(draws[1:])]
         if not np.isfinite(value):
             return cls(None)
-        if not len(resamples):
+        if len(resamples) <= MIN_DEFINED * (len(draws) - 1):
             return cls(value)
         low, median, high = np.percentile(resamples, [50 - LEVEL / 2, 50, 50 + LEVEL / 2])
         low, high = np.clip([value + low - median, value + high - median], *bounds).tolist()

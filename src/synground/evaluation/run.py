@@ -62,6 +62,8 @@ def evaluate(
         seed: Of the resamples.
     """
     check_request(model is not None, predictions, wordings, masks, provenance)
+    if isinstance(model, str | os.PathLike):
+        raise SyngroundError("model must come from synground.load; for a file, pass predictions=")
     if resamples < 0 or seed < 0:
         raise SyngroundError("resamples and seed must not be negative")
     cut = check_threshold(threshold)
