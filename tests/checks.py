@@ -7,11 +7,16 @@ import sys
 import numpy as np
 
 from synground.boxes import box_iou
+from synground.lexicon.index import Lexicon
 
 # Where things are in the sample photos; model-labelled.
 CUP = (172, 18, 412, 290)
 SAUCER = (76, 70, 480, 390)
 MOTORCYCLE = (115, 75, 690, 450)
+
+
+def concept_names():
+    return [concept.name for concept in Lexicon().built_in.described()]
 
 
 def iou(box, other):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from checks import iou
+from checks import concept_names, iou
 
 import synground
 from synground.boxes import box_iou
@@ -15,7 +15,6 @@ from synground.networks.namer import NamerImage, NamerText, coverage
 from synground.networks.proposer import ProposerImage, ProposerText
 from synground.runtime.checkpoints import locate_both
 from synground.runtime.quantise import rotate
-from synground.text.concepts import concept_names
 
 TINY = {
     "hidden_size": 64,
@@ -124,8 +123,8 @@ def test_cuda_graphs_are_close_to_float(float_model, photos):
 def test_the_shipped_concept_vectors_match_the_bank(float_model):
     rows = [0, 500, len(concept_names()) - 1]
     encoder = float_model._queries
-    fresh = encoder._towers.namer_vectors([concept_names()[row] for row in rows])
-    np.testing.assert_allclose(encoder._router.namer[rows], fresh, atol=1e-3)
+    fresh = encoder.interpreter.towers.namer_vectors([concept_names()[row] for row in rows])
+    np.testing.assert_allclose(encoder.interpreter.router.namer[rows], fresh, atol=1e-3)
 
 
 @pytest.fixture(scope="module")

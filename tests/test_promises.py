@@ -5,11 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from checks import CUP, MOTORCYCLE, SAUCER, assert_same, iou
+from checks import CUP, MOTORCYCLE, SAUCER, assert_same, concept_names, iou
 from PIL import Image
 
 import synground
-from synground.text.concepts import concept_names
 
 QUERIES = ["cup", "spoon", "red saucer", "Untertasse"]
 

@@ -1,19 +1,29 @@
 """Find whatever you name in a photo, with the same answer however you word it."""
 
-from synground.errors import DataError, ModelError, PhotoError, QueryError, SyngroundError
+from synground.errors import (
+    DataError,
+    LexiconError,
+    ModelError,
+    PhotoError,
+    QueryError,
+    SyngroundError,
+)
 from synground.model import Model, load
 from synground.results.found import Detection, Found
 from synground.scene import Scene
+from synground.text.readings import Reading
 
 __version__ = "0.1.0"
 __all__ = [
     "DataError",
     "Detection",
     "Found",
+    "LexiconError",
     "Model",
     "ModelError",
     "PhotoError",
     "QueryError",
+    "Reading",
     "Scene",
     "SyngroundError",
     "load",

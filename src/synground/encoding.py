@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from synground.arrays import Array, product
+from synground.arrays import Array, unit
 from synground.photos import views
 from synground.photos.colours import colour_shares
 from synground.photos.reading import Photo, PhotoSource, read_photo
 from synground.runtime.base import Network
 from synground.runtime.prepared import Prepared
-from synground.scene import Evidence, Scene
+from synground.scene import Evidence, Scene, contrast
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,11 @@ DETAILS = {
     "default": Detail(max_stretch=1.8, namer_patches=280),
     "detailed": Detail(max_stretch=1.8, namer_patches=280, zoom=True),
 }
+DENSE_PATCHES = 600
 HALF_SHARE = 0.6
 CUT_MARGIN = 0.02  # a box this near a half's inner edge, as a share of its side, was cut by it
 MIN_CONTRAST = 4  # grey levels; a flatter photo is blank
 MIN_COLOUR_SHARE = 0.01
-PROPOSER_COLOUR_WEIGHT = 3
 
 
 @dataclass(frozen=True)
@@ -103,6 +103,17 @@ class SceneEncoder:
         sightings = iter(self._sight([look for item in batch for look in item.looks]))
         return [self._scene(item, list(islice(sightings, len(item.looks)))) for item in batch]
 
+    def patch_vectors(self, photo: PhotoSource) -> Array:
+        """The namer's unit vector for each patch of a photo, (rows, columns, Dn)."""
+        shapes = self._parts.shapes
+        image = read_photo(photo, min_side=shapes.proposer_side).image
+        pixels = views.proportional_view(image, DENSE_PATCHES, shapes.namer_patch).pixels
+        rows, columns = (side // shapes.namer_patch for side in pixels.shape[:2])
+        corners = np.indices((rows, columns))[::-1].reshape(2, -1).T
+        cells = (np.hstack([corners, corners + 1]) / ((columns, rows) * 2)).astype(np.float32)
+        ((vectors, _),) = self._run("namer_image", [(pixels, cells)])
+        return unit(vectors).reshape(rows, columns, -1)
+
     def _sight(self, looks: list[Look]) -> list[Sighting]:
         shares, proposers = [], []
         outputs = self._run("proposer_image", [(look.proposer.pixels,) for look in looks])
@@ -162,9 +173,7 @@ class SceneEncoder:
         """Each box's colour logits (R, C), from its pixels and from both towers."""
         router = self._parts.router
         logits = np.log(colour_shares(photo.image, boxes / (photo.size * 2)) + MIN_COLOUR_SHARE)
-        logits += PROPOSER_COLOUR_WEIGHT * product(proposer.vectors, router.proposer_colours.T)
-        if namer:
-            logits += product(namer.vectors, router.namer_colours.T)
+        logits += contrast(namer, proposer, router.namer_colours, router.proposer_colours).T
         return logits - logits.max(axis=1, keepdims=True)
 
 

@@ -19,3 +19,7 @@ class ModelError(SyngroundError):
 
 class DataError(SyngroundError):
     """A data set, or a file of predictions, wordings or provenance, cannot be used."""
+
+
+class LexiconError(SyngroundError):
+    """A lexicon or a list of names cannot be read, or a language model fails while making one."""

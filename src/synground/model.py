@@ -12,19 +12,24 @@ from PIL import Image
 
 from synground.encoding import DETAILS, Inputs, SceneEncoder
 from synground.errors import ModelError, PhotoError, QueryError
+from synground.lexicon.index import Lexicon, LexiconSource
 from synground.photos.reading import PhotoSource
+from synground.results.explanation import Explanation
 from synground.results.found import Found
 from synground.runtime.checkpoints import Checkpoints, locate_both
 from synground.runtime.prepared import Prepared, choose_runtime, open_prepared
 from synground.scene import Scene
 from synground.scoring import check_threshold, select
 from synground.text.queries import Queries, QueryEncoder, check_queries
+from synground.text.readings import Reading
+from synground.text.spelling import normalise
 
 if TYPE_CHECKING:
     from synground.provenance import Provenance
 
 Subject = PhotoSource | Scene
 MAX_READERS = 8
+MAX_WORDINGS = 24
 
 
 class Model:
@@ -36,7 +41,8 @@ class Model:
         self.runtime = parts.runtime.description
         self._batch_size = parts.runtime.batch_size
         self._scenes = SceneEncoder(parts, DETAILS[detail], sources.identity())
-        self._queries = QueryEncoder(parts.text_towers, parts.router)
+        self._queries = QueryEncoder(parts.interpreter)
+        self.lexicon = parts.interpreter.lexicon
 
     def __repr__(self) -> str:
         return f"Model(detail={self.detail!r}, runtime={self.runtime!r})"
@@ -52,6 +58,10 @@ class Model:
         """Look at a photo once. The scene is accepted wherever a photo is."""
         return self._encode([self._read(photo)])[0]
 
+    def understand(self, query: str) -> Reading:
+        """How a query is understood: its senses, and how they were reached."""
+        return self._queries.encode(check_queries([query]))[0].reading
+
     def find(self, photo: Subject, queries: Queries, threshold: float | None = None) -> Found:
         """Find every object that a query names.
 
@@ -63,6 +73,15 @@ class Model:
         threshold, texts = check_threshold(threshold), check_queries(queries)
         encoded = self._queries.encode(texts)
         return select(self.encode(photo), texts, encoded, threshold)
+
+    def explain(self, photo: Subject, wordings: Queries) -> Explanation:
+        """Compare wordings by their dense similarity maps, as written and as understood."""
+        texts, scene = check_wordings(wordings), self.encode(photo)
+        written = self._queries.interpreter.towers.namer_vectors(list(map(normalise, texts)))
+        patches = self._scenes.patch_vectors(scene.backdrop)
+        understood = [query.join(patches @ query.namer.T) for query in self._queries.encode(texts)]
+        written_maps = np.moveaxis(patches @ written.T, -1, 0)
+        return Explanation(self.find(scene, texts), written_maps, np.stack(understood))
 
     def find_many(
         self,
@@ -138,6 +157,14 @@ class Model:
         return [item if isinstance(item, Scene) else next(fresh) for item in batch]
 
 
+def check_wordings(wordings: Queries) -> tuple[str, ...]:
+    """`check_queries`, for no more than one picture can show."""
+    texts = check_queries(wordings)
+    if len(texts) > MAX_WORDINGS:
+        raise QueryError(f"too many wordings to compare: the limit is {MAX_WORDINGS}")
+    return texts
+
+
 def load(
     model: str | os.PathLike[str] | None = None,
     *,
@@ -145,6 +172,7 @@ def load(
     detail: str = "default",
     precision: str | None = None,
     namer: str | os.PathLike[str] | None = None,
+    lexicon: LexiconSource = None,
     threads: int | None = None,
 ) -> Model:
     """Load a model. The first call downloads and compiles it; later ones work offline.
@@ -155,6 +183,7 @@ def load(
         detail: "fast", "default" or "detailed".
         precision: By default "int8" on the CPU and "float16" elsewhere; "float32" is the reference.
         namer: A folder or hub id of a SigLIP 2 checkpoint, to name the boxes.
+        lexicon: A lexicon file of your own terms, or several; they outrank the built-in ones.
         threads: CPU threads; by default one for each core.
     """
     if detail not in DETAILS:
@@ -162,5 +191,5 @@ def load(
     if threads is not None and threads < 1:
         raise ModelError(f"threads must be at least 1, not {threads}")
     device, precision = choose_runtime(device, precision)
-    sources = locate_both(model, namer)
-    return Model(open_prepared(sources, device, precision, threads), detail, sources)
+    terms, sources = Lexicon(lexicon), locate_both(model, namer)
+    return Model(open_prepared(sources, terms, device, precision, threads), detail, sources)

@@ -93,7 +93,7 @@ def coco_id(file_name: str) -> int | None:
 
 
 def model_provenance(sources: Checkpoints) -> Provenance:
-    """The records of both towers, and of the score weights that every model shares."""
+    """The records of both towers, and of the weights that every model shares."""
     coco = tuple(data.coco_classes())
     proposer = Part(
         "proposer",
@@ -111,11 +111,19 @@ def model_provenance(sources: Checkpoints) -> Provenance:
         Names(coco, complete=True),
         Names(coco, complete=True),
     )
+    wording = Part(
+        "paraphrase matching",
+        "Fitted on text alone: the built-in lexicon and a list of model-written queries.",
+        Photos(complete=True),
+        Names(complete=True),
+        Names(tuple(query for _, query in data.other_queries()), complete=True),
+    )
     return Provenance(
         (
             *_tower_parts(sources.proposer, DEFAULT_PROPOSER, proposer),
             *_tower_parts(sources.namer, DEFAULT_NAMER, namer),
             calibration,
+            wording,
         )
     )
 

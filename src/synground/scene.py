@@ -8,6 +8,8 @@ import numpy as np
 from synground.arrays import Array, product
 from synground.photos.reading import PhotoSource
 
+PROPOSER_CONTRAST_WEIGHT = 3
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -59,3 +61,14 @@ class Scene:
     photo: str | None
     backdrop: PhotoSource = field(repr=False)
     weights: str = field(repr=False)
+
+
+def contrast(
+    namer: Evidence | None, proposer: Evidence, namer_texts: Array, proposer_texts: Array
+) -> Array:
+    """Both towers' joint logits (K, R) for text directions (K, Dn) and (K, Dp).
+
+    Only differences between them mean anything, such as "red" against "blue".
+    """
+    logits = PROPOSER_CONTRAST_WEIGHT * product(proposer_texts, proposer.vectors.T)
+    return logits + product(namer_texts, namer.vectors.T) if namer else logits

@@ -8,12 +8,12 @@ from synground.arrays import Array, log_sigmoid
 from synground.boxes import suppress
 from synground.errors import SyngroundError
 from synground.results.found import Found
-from synground.scene import Scene
-from synground.text.queries import Query
+from synground.scene import Scene, contrast
+from synground.text.understanding import Query
 
 DEFAULT_THRESHOLD = 0.25
 MAX_IOU = 0.5
-COLOUR_SLACK = 1  # a named colour costs nothing while its logit is this near the likeliest
+RIVAL_SLACK = 1  # a rival costs nothing while its logit is at most this much higher
 # Logistic weights of the cues, then the bias; benchmarks/calibrate.py fits them.
 WEIGHTS_WITH_NAMER = (1.6, -1.32, 2.06, 1.17, 0.37, 6.24)
 WEIGHTS_WITHOUT_NAMER = (1.7, -0.76, 1.1, 1.33, 6.33)
@@ -45,15 +45,28 @@ def cues(scene: Scene, queries: Sequence[Query]) -> list[Array]:
 
 
 def probabilities(scene: Scene, queries: Sequence[Query]) -> Array:
-    """The chance (Q, R) that each box is what each query names, in its best-fitting sense."""
+    """The chance (Q, R) that each box is what each query names.
+
+    A word takes its best-fitting sense, and a paraphrase the weighted mean of what it may mean.
+    """
     *weights, bias = WEIGHTS_WITHOUT_NAMER if scene.namer is None else WEIGHTS_WITH_NAMER
-    logits = np.float32(bias) + sum(map(np.multiply, weights, cues(scene, queries)))
+    logits = np.add(bias, sum(map(np.multiply, weights, cues(scene, queries))))
     first_senses = np.cumsum([0, *(len(query.namer) for query in queries[:-1])])
     chances = np.exp(log_sigmoid(np.maximum.reduceat(logits, first_senses)))
-    for row, query in zip(chances, queries, strict=True):
+    for row, first, query in zip(chances, first_senses, queries, strict=True):
+        if query.weights is not None:
+            senses = np.exp(log_sigmoid(logits[first : first + len(query.weights)]))
+            row[:] = query.join(senses.T)
         if query.colours:
-            row *= np.exp(np.minimum(scene.colours[:, query.colours].max(axis=1) + COLOUR_SLACK, 0))
+            row *= _discount(scene.colours[:, query.colours].max(axis=1))
+        if query.contrasts:
+            row *= _discount(contrast(scene.namer, scene.proposer, *query.contrasts).min(axis=0))
     return chances
+
+
+def _discount(log_odds: Array) -> Array:
+    """What a box keeps of its score, given its log-odds against a rival colour or look-alike."""
+    return np.exp(np.minimum(log_odds + RIVAL_SLACK, 0))
 
 
 def select(
@@ -70,5 +83,6 @@ def select(
         scene.width,
         scene.height,
         scene.photo,
+        readings={text: query.reading for text, query in zip(texts, queries, strict=True)},
         _backdrop=scene.backdrop,
     )

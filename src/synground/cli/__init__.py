@@ -8,9 +8,11 @@ from typing import Annotated
 import typer
 
 import synground
+from synground.cli import lexicon
 from synground.cli.bench import bench
 from synground.cli.download import download
 from synground.cli.evaluate import evaluate
+from synground.cli.explain import explain
 from synground.cli.find import find
 from synground.cli.output import EXIT_BAD_INPUT, report
 
@@ -21,9 +23,10 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (find, download, bench):
+for command in (find, explain, download, bench):
     app.command()(command)
 app.command("eval")(evaluate)
+app.add_typer(lexicon.app, name="lexicon")
 
 
 def _show_version(asked: bool) -> None:
@@ -46,7 +49,7 @@ def _options(
       synground find holiday/ dog --json
       synground download
 
-    Exit codes: 0 done (also when nothing is found), 1 some photos were skipped, 2 bad input.
+    Exit codes: 0 done (also when nothing is found), 1 photos skipped or faults found, 2 bad input.
     """
 
 

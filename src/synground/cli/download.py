@@ -18,4 +18,7 @@ def download(
       synground download --model google/owlv2-base-patch16-ensemble
     """
     ready = synground.load(model, namer=namer, device=device)
+    ready.understand(
+        "a phrase outside the lexicon"
+    )  # another namer learns paraphrases on first use
     print(f"Ready to work offline ({ready.runtime}). Built files are in {cache_root()}")

@@ -76,6 +76,7 @@ def evaluate(
     resamples: Annotated[int, typer.Option(min=0, help="For the intervals; 0 for none.")] = 1000,
     seed: Annotated[int, typer.Option(min=0, help="Of the resamples.")] = 0,
     detail: options.DetailOption = options.DetailName.DEFAULT,
+    lexicon: options.LexiconOption = None,
     model: options.ModelOption = None,
     namer: options.NamerOption = None,
     device: options.DeviceOption = None,
@@ -98,7 +99,7 @@ def evaluate(
     from synground.evaluation.run import check_request
     from synground.files import check_outputs, read_lines
 
-    check_request(bool(model or namer), predictions, wordings, masks, provenance)
+    check_request(bool(model or namer or lexicon), predictions, wordings, masks, provenance)
     dataset = read_dataset(data, split=split, images=images).select(
         only=read_lines(only) if only else None, skip=read_lines(skip) if skip else (), limit=limit
     )
@@ -114,6 +115,7 @@ def evaluate(
             detail=detail.value,
             precision=precision,
             namer=namer,
+            lexicon=lexicon,
             threads=threads,
         )
     result = evaluation.evaluate(

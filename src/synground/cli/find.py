@@ -14,6 +14,7 @@ from synground.photos.folders import list_photos
 from synground.progress import progress
 from synground.scoring import DEFAULT_THRESHOLD, check_threshold
 from synground.text.queries import check_queries
+from synground.text.spelling import normalise
 
 
 def find(
@@ -34,6 +35,10 @@ def find(
             "one photo; no pictures for a folder or with --json."
         ),
     ] = None,
+    readings: Annotated[
+        bool, typer.Option("--readings", help="Add how each query was understood to the JSON.")
+    ] = False,
+    lexicon: options.LexiconOption = None,
     detail: options.DetailOption = options.DetailName.DEFAULT,
     model: options.ModelOption = None,
     namer: options.NamerOption = None,
@@ -54,8 +59,16 @@ def find(
     photos, is_folder = list_photos(photo), photo.is_dir()
     pictures = {} if as_json and out is None else plan_pictures(photo, photos, out, "found")
     finder = synground.load(
-        model, device=device, detail=detail.value, precision=precision, namer=namer, threads=threads
+        model,
+        device=device,
+        detail=detail.value,
+        precision=precision,
+        namer=namer,
+        lexicon=lexicon,
+        threads=threads,
     )
+    if not as_json:
+        _report_readings(finder, queries)
 
     def skip(error: synground.PhotoError) -> None:
         with tqdm.external_write_mode():
@@ -65,7 +78,10 @@ def find(
     done = 0
     for found in finder.find_many(stream, queries, threshold, on_error=skip if is_folder else None):
         with tqdm.external_write_mode():
-            print(found.to_json() if as_json else _describe(found, threshold), flush=True)
+            print(
+                found.to_json(readings=readings) if as_json else _describe(found, threshold),
+                flush=True,
+            )
         if picture := pictures.get(Path(str(found.photo))):
             save_picture(found.draw(), picture)
             if not is_folder:
@@ -75,6 +91,14 @@ def find(
         report(f"{done} done, {len(photos) - done} skipped")
     if done < len(photos):
         raise typer.Exit(EXIT_SKIPPED)
+
+
+def _report_readings(finder: synground.Model, queries: list[str]) -> None:
+    """Say which queries are searched for under other words."""
+    for query in dict.fromkeys(queries):
+        reading = finder.understand(query)
+        if [normalise(sense.phrase) for sense in reading.senses] != [normalise(query)]:
+            report(f"{query}: {reading}")
 
 
 def _describe(found: synground.Found, threshold: float) -> str:

@@ -1,6 +1,7 @@
 """Options that several subcommands share."""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -18,6 +19,10 @@ ModelOption = Annotated[
 ]
 NamerOption = Annotated[
     str | None, typer.Option("--namer", help="Folder or hub id of a SigLIP 2 checkpoint.")
+]
+LexiconOption = Annotated[
+    list[Path] | None,
+    typer.Option("--lexicon", help="A lexicon file of your own terms. Repeatable."),
 ]
 DetailOption = Annotated[DetailName, typer.Option("--detail", help="Speed against accuracy.")]
 DeviceOption = Annotated[

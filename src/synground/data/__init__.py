@@ -10,3 +10,9 @@ def coco_classes() -> dict[str, str]:
     """The 80 COCO names, each with its role in OV-COCO: "base", "novel" or "unused"."""
     lines = (FOLDER / "coco_classes.tsv").read_text(encoding="utf-8").splitlines()
     return dict(line.split("\t") for line in lines)
+
+
+def other_queries() -> list[list[str]]:
+    """Model-written queries that mean no built-in concept as it stands, each after its kind."""
+    lines = (FOLDER / "other_queries.tsv").read_text(encoding="utf-8").splitlines()
+    return [line.split("\t") for line in lines]

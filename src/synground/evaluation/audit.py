@@ -7,11 +7,11 @@ from typing import Literal, NamedTuple
 
 from synground.datasets import Dataset, Sample
 from synground.evaluation.protocols import Protocol
+from synground.lexicon.index import Lexicon
 from synground.model import Model
 from synground.photos.fingerprints import fingerprint, have_copies
 from synground.progress import progress
 from synground.provenance import Names, Photos, Provenance, coco_id
-from synground.text.concepts import senses
 from synground.text.spelling import normalise
 
 Status = Literal["seen", "unknown", "unseen"]
@@ -19,15 +19,9 @@ Answers = list[bool | None]  # whether one part saw each item; None where it can
 LEXICON = "lexicon"
 
 
-def wording_is_seen(model: Model, wording: str) -> bool:
-    """Whether the model's text side was given this wording."""
-    return normalise(wording) in senses()
-
-
-def meanings(name: str) -> set[str | int]:
+def meanings(name: str, lexicon: Lexicon) -> set[str]:
     """Two class names that share one of these are one class, such as "sofa" and "Couches"."""
-    spelling = normalise(name)
-    return {spelling, *senses().get(spelling, ())}
+    return {normalise(name), *(match.concept.key for match in lexicon.lookup(name))}
 
 
 class Verdict(NamedTuple):
@@ -116,14 +110,17 @@ def audit(
         prints = [fingerprint(path) if path else None for path in paths]
     in_words = [(part.name, _saw_words(part.words, words)) for part in parts]
     if model:
-        in_words.append((LEXICON, [wording_is_seen(model, wording) for wording in words]))
+        in_words.append((LEXICON, [model.understand(wording).seen for wording in words]))
+    lexicon = model.lexicon if model else Lexicon()
     return Audit(
         provenance,
         _verdicts(
             [str(sample.id) for sample in samples],
             [(part.name, _saw_photos(part.photos, samples, prints)) for part in parts],
         ),
-        _verdicts(names, [(part.name, _saw_classes(part.classes, names)) for part in parts]),
+        _verdicts(
+            names, [(part.name, _saw_classes(part.classes, names, lexicon)) for part in parts]
+        ),
         _verdicts(words, in_words),
         tuple(n for at, n in enumerate(dataset.names) if protocol.group_of(at) == protocol.novel),
     )
@@ -148,9 +145,11 @@ def _saw_words(record: Names, wordings: Sequence[str]) -> Answers:
     return [_answer(normalise(wording) in known, record.complete) for wording in wordings]
 
 
-def _saw_classes(record: Names, names: Sequence[str]) -> Answers:
-    known = {meaning for name in record.names for meaning in meanings(name)}
-    return [_answer(not known.isdisjoint(meanings(name)), record.complete) for name in names]
+def _saw_classes(record: Names, names: Sequence[str], lexicon: Lexicon) -> Answers:
+    known = {meaning for name in record.names for meaning in meanings(name, lexicon)}
+    return [
+        _answer(not known.isdisjoint(meanings(name, lexicon)), record.complete) for name in names
+    ]
 
 
 def _saw_photos(record: Photos, samples: Sequence[Sample], prints: Sequence[str | None]) -> Answers:

@@ -45,6 +45,7 @@ def predicting(
     scene = model.encode(paths[0])
     first = sorter.rows(model.find(scene, sorter.queries, lowest))
     job = [repr(model), scene.weights, max_boxes, threshold, [[*v.items()] for v in vocabularies]]
+    job.append([repr(model.understand(query)) for query in sorter.queries])
     with open_journal([job, [str(path.resolve()) for path in paths]]) as journal:
         # The first photo is searched again, which shows any change to the model's text side too.
         if keys[0] in journal and not _same_scores(np.frombuffer(journal[keys[0]], ROW), first):

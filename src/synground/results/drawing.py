@@ -58,6 +58,21 @@ def draw_boxes(
             pen.text((left + size / 4, place[1] + height / 2), caption, "black", font, anchor="lm")
 
 
+def draw_caption(image: Image.Image, space: Rectangle, text: str, *, fallback: str) -> None:
+    """Write a line of black text in a space, shortened to fit; `fallback` if no font can."""
+    pen, size, text = (
+        ImageDraw.Draw(image),
+        round((space[3] - space[1]) * 0.58),
+        " ".join(text.split()),
+    )
+    font = _font_for(text, size)
+    if font is None:
+        text, font = fallback, ImageFont.load_default(size)
+    while len(text) > 4 and pen.textlength(text, font) > space[2] - space[0]:
+        text = f"{text[:-4]}..."
+    pen.text((space[0], (space[1] + space[3]) / 2), text, "black", font, anchor="lm")
+
+
 def _is_free(spot: Rectangle, taken: list[Rectangle]) -> bool:
     return not any(
         spot[0] < right and left < spot[2] and spot[1] < bottom and top < spot[3]

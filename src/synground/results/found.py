@@ -4,7 +4,7 @@ import html
 import io
 import json
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,6 +15,7 @@ from synground.arrays import Array
 from synground.errors import PhotoError
 from synground.photos.reading import PhotoSource, read_photo
 from synground.results.drawing import draw_boxes
+from synground.text.readings import Reading
 
 if TYPE_CHECKING:
     import supervision
@@ -40,6 +41,7 @@ class Found:
         width: Of the upright original, in pixels.
         height: Likewise.
         photo: The photo's path as given, or None if it did not come from a file.
+        readings: How each query was understood.
     """
 
     boxes: Array
@@ -49,6 +51,7 @@ class Found:
     width: int
     height: int
     photo: str | None = None
+    readings: Mapping[str, Reading] = field(default_factory=dict, kw_only=True)
     # What `draw` draws on. A file is read again, so that kept results hold no pixels.
     _backdrop: PhotoSource | None = field(default=None, kw_only=True)
 
@@ -78,22 +81,25 @@ class Found:
         more = ["  ..."] if len(self) > 20 else []
         return "\n".join([f"Found {len(self)} in {self.width}x{self.height}", *rows, *more])
 
-    def to_dict(self) -> dict[str, Any]:
-        """The record that `synground find --json` prints."""
+    def to_dict(self, *, readings: bool = False) -> dict[str, Any]:
+        """The record that `synground find --json` prints, if asked with the queries' readings."""
         detections = [
             {"label": label, "score": round(score, 4), "box": [round(edge, 2) for edge in box]}
             for label, score, box in self
         ]
-        return {
+        record = {
             "photo": self.photo,
             "width": self.width,
             "height": self.height,
             "detections": detections,
         }
+        if readings:
+            return record | {"readings": {q: r.to_dict() for q, r in self.readings.items()}}
+        return record
 
-    def to_json(self) -> str:
+    def to_json(self, *, readings: bool = False) -> str:
         """`to_dict` as one line of JSON."""
-        return json.dumps(self.to_dict())
+        return json.dumps(self.to_dict(readings=readings))
 
     def to_supervision(self) -> "supervision.Detections":
         """Convert for the supervision package; `class_id` is the position in `queries`."""

@@ -4,24 +4,27 @@ Everything that imports PyTorch is imported late, so that a start from the cache
 """
 
 import ctypes
-import hashlib
 import json
 import sys
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from safetensors.numpy import load_file
 
 from synground.errors import ModelError
+from synground.lexicon.index import Lexicon
 from synground.runtime.base import Runtime, Shapes
 from synground.runtime.cache import cached_folder
 from synground.runtime.checkpoints import Checkpoints
 from synground.runtime.compiled import CompiledRuntime
-from synground.text.concepts import CONCEPTS_FILE
+from synground.runtime.wording import open_wording
+from synground.text.concepts import anchor_phrases
 from synground.text.routing import Router
 from synground.text.towers import TextTowers
+from synground.text.understanding import Interpreter
 
-RECIPE = 3  # raise it with any change to what the cached folders hold
+RECIPE = 4  # raise it with any change to what the cached folders hold
 SHAPES_FILE = "shapes.json"
 ROUTER_FILE = "router.safetensors"
 PRECISIONS = ("int8", "float16", "float32")
@@ -34,20 +37,21 @@ class Prepared:
     runtime: Runtime
     shapes: Shapes
     router: Router
-    text_towers: TextTowers
+    interpreter: Interpreter
 
 
 def open_prepared(
-    checkpoints: Checkpoints, device: str, precision: str, threads: int | None
+    checkpoints: Checkpoints, lexicon: Lexicon, device: str, precision: str, threads: int | None
 ) -> Prepared:
     """Open the model on a device and at a precision that `choose_runtime` returned."""
-    bank = hashlib.sha256(CONCEPTS_FILE.read_bytes()).hexdigest()
-    identity = f"{RECIPE}\n{bank}\n{checkpoints.identity()}"
+    bank = lexicon.built_in.described()
+    anchors = anchor_phrases(bank)
+    identity = "\n".join([str(RECIPE), checkpoints.identity(), *anchors])
 
     def build_text(folder: Path) -> None:
         from synground.runtime.prepare import prepare_text
 
-        prepare_text(checkpoints, folder)
+        prepare_text(checkpoints, bank, folder)
 
     text_folder = cached_folder("text", identity, build_text)
     shapes = Shapes(**json.loads((text_folder / SHAPES_FILE).read_bytes()))
@@ -73,7 +77,9 @@ def open_prepared(
         runtime = TorchRuntime(
             banked_networks(checkpoints, router), torch.device(device), precision
         )
-    return Prepared(runtime, shapes, router, TextTowers(runtime, shapes, text_folder))
+    towers = TextTowers(runtime, shapes, text_folder)
+    wording = partial(open_wording, lexicon, towers, router, f"{precision}\n{identity}")
+    return Prepared(runtime, shapes, router, Interpreter(lexicon, towers, router, anchors, wording))
 
 
 def choose_runtime(device: str | None, precision: str | None) -> tuple[str, str]:

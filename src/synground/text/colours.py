@@ -28,13 +28,18 @@ PATTERNS = {
 # A colour's direction in a text space is its mean over these objects.
 CARRIERS = "car shirt cup bag chair flower bird hat box umbrella ball dog".split()
 # What follows one of these words describes something else, or denies it.
-LINKS = frozenset(
+FOREIGN_LINKS = {
+    "mit": "with", "auf": "on", "im": "in", "am": "at", "neben": "beside", "ohne": "without",
+    "con": "with", "en": "in", "de": "of", "del": "of", "sin": "without", "sobre": "on",
+    "avec": "with", "sur": "on", "dans": "in", "sans": "without",
+}  # fmt: skip
+LINKS = frozenset(FOREIGN_LINKS) | frozenset(
     "in on at with without of near next by beside behind under above over from to for not no non "
-    "that which who wearing holding carrying riding eating like but except "
-    "mit auf im am neben ohne con en de del sin avec sur dans sans".split()
+    "that which who wearing holding carrying riding eating like but except".split()
 )
+JOINING_WORDS = ("and", "und", "y", "et")
 _WORD = re.compile("|".join(f"(?P<{colour}>{pattern})" for colour, pattern in PATTERNS.items()))
-_CHINESE_COLOUR = re.compile(r"^(\w{1,2}色)(?=.)")
+_CHINESE_COLOUR = re.compile(r"^(\w{1,2}色)的?(?=.)")
 
 
 def colour_phrases() -> list[str]:
@@ -48,9 +53,24 @@ def named_colours(phrase: str) -> tuple[int, ...]:
     Not counted: other objects' colours ("man in red shirt"), those of parts ("red haired woman")
     and those within a name ("blue whale").
     """
-    words = _CHINESE_COLOUR.sub(r"\1 ", phrase).replace(",", " ").split()
+    return tuple(_colours_by_place(_words(phrase)).values())
+
+
+def without_colours(phrase: str) -> str:
+    """What is left of a phrase without its `named_colours`: "red and white bus" gives "bus"."""
+    words = _words(phrase)
+    places = _colours_by_place(words)
+    joining = {at + 1 for at in places if at + 2 in places and words[at + 1] in JOINING_WORDS}
+    return " ".join(word for at, word in enumerate(words) if at not in {*places, *joining})
+
+
+def _words(phrase: str) -> list[str]:
+    return _CHINESE_COLOUR.sub(r"\1 ", phrase).replace(",", " ").split()
+
+
+def _colours_by_place(words: list[str]) -> dict[int, int]:
     group = list(takewhile(lambda word: word not in LINKS, words))
-    found = []
+    found = {}
     for place, word in enumerate(group):
         following = group[place + 1 : place + 2]
         if (
@@ -59,8 +79,8 @@ def named_colours(phrase: str) -> tuple[int, ...]:
             and not any(len(other) > 3 and other.endswith("ed") for other in following)
             and not any(" ".join(group[place : place + n]) in _coloured_names() for n in (2, 3))
         ):
-            found.append(COLOURS.index(str(match.lastgroup)))
-    return tuple(found)
+            found[place] = COLOURS.index(str(match.lastgroup))
+    return found
 
 
 @cache

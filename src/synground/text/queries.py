@@ -3,35 +3,15 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Iterable
-from dataclasses import dataclass
 
-from synground.arrays import Array
 from synground.errors import QueryError
-from synground.text.colours import named_colours
-from synground.text.concepts import senses
-from synground.text.routing import Router
 from synground.text.spelling import is_empty, normalise
-from synground.text.towers import TextTowers
+from synground.text.understanding import Interpreter, Query
 
 Queries = str | Iterable[str]
 
 MAX_QUERIES = 20_000
 MAX_CHARACTERS = 1000
-
-
-@dataclass(frozen=True)
-class Query:
-    """One query in both text spaces.
-
-    Attributes:
-        namer: A row for each of its S senses, (S, Dn).
-        proposer: Likewise, (S, Dp).
-        colours: Positions in `COLOURS` of the colours that it asks for.
-    """
-
-    namer: Array
-    proposer: Array
-    colours: tuple[int, ...] = ()
 
 
 def check_queries(queries: Queries) -> tuple[str, ...]:
@@ -60,35 +40,18 @@ def check_queries(queries: Queries) -> tuple[str, ...]:
 class QueryEncoder:
     """Turns strings into `Query` vectors, each on its own, and remembers the latest."""
 
-    def __init__(self, towers: TextTowers, router: Router) -> None:
-        self._towers = towers
-        self._router = router
+    def __init__(self, interpreter: Interpreter) -> None:
+        self.interpreter = interpreter
         self._remembered: OrderedDict[str, Query] = OrderedDict()
         self._lock = threading.Lock()
 
     def encode(self, texts: tuple[str, ...]) -> list[Query]:
         """Encode what `check_queries` returned."""
         with self._lock:
-            new = {text: normalise(text) for text in texts if text not in self._remembered}
-            encoded = self._encode_phrases(list(dict.fromkeys(new.values())))
-            self._remembered.update((text, encoded[phrase]) for text, phrase in new.items())
             for text in texts:
+                if text not in self._remembered:
+                    self._remembered[text] = self.interpreter.understand(normalise(text))
                 self._remembered.move_to_end(text)
             while len(self._remembered) > MAX_QUERIES:
                 self._remembered.popitem(last=False)
             return [self._remembered[text] for text in texts]
-
-    def _encode_phrases(self, phrases: list[str]) -> dict[str, Query]:
-        router = self._router
-        encoded = {
-            phrase: Query(router.namer[rows], router.proposer[rows])
-            for phrase in phrases
-            if (rows := senses().get(phrase))
-        }
-        if unknown := [phrase for phrase in phrases if phrase not in encoded]:
-            namers = self._towers.namer_vectors(unknown)
-            proposers = self._towers.proposer_vectors(unknown)
-            for phrase, namer, proposer in zip(unknown, namers, proposers, strict=True):
-                namer, proposer = router.route(namer, proposer)
-                encoded[phrase] = Query(namer[None], proposer[None], named_colours(phrase))
-        return encoded

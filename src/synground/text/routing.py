@@ -13,6 +13,7 @@ TEMPERATURE = 0.01
 RIDGE = 0.1
 REMAINDER_WEIGHT = 0.5
 AGREEMENT_RANGE = (0.3, 0.55)
+LAST_LATIN = "\u024f"
 
 
 @dataclass(frozen=True)
@@ -20,8 +21,9 @@ class Router:
     """The concept bank in both text spaces, and a linear map between the spaces.
 
     Attributes:
-        namer: Concept vectors, (N, Dn).
-        proposer: The same concepts, (N, Dp).
+        namer: The anchor phrases' vectors, the bank's N concepts first, (A, Dn).
+        proposer: The same phrases, (A, Dp).
+        concepts: Holds N.
         bridge: Maps a difference in the namer's space to the proposer's, (Dn, Dp).
         namer_mean: (Dn,).
         proposer_mean: (Dp,).
@@ -31,6 +33,7 @@ class Router:
 
     namer: Array
     proposer: Array
+    concepts: Array
     bridge: Array
     namer_mean: Array
     proposer_mean: Array
@@ -48,23 +51,35 @@ class Router:
             space[-len(COLOURS) * len(CARRIERS) :].reshape(len(COLOURS), len(CARRIERS), -1).mean(1)
             for space in (namer, proposer)
         )
-        return cls(
-            namer[:concepts], proposer[:concepts], bridge, namer_mean, proposer_mean, *colours
-        )
+        count = np.array([concepts])
+        return cls(namer, proposer, count, bridge, namer_mean, proposer_mean, *colours)
 
-    def route(self, namer: Array, proposer: Array | None) -> tuple[Array, Array]:
+    @property
+    def bank(self) -> tuple[Array, Array]:
+        """The concepts' vectors, (N, Dn) and (N, Dp)."""
+        return self.namer[: int(self.concepts[0])], self.proposer[: int(self.concepts[0])]
+
+    def agreement(self, phrase: str, namer: Array, proposer: Array | None) -> float:
+        """How alike the towers read a phrase, as a cosine; low for all but English."""
+        if any(sign.isalpha() and sign > LAST_LATIN for sign in phrase):
+            return 0.0
+        if proposer is None:
+            return AGREEMENT_RANGE[1]
+        mapped = product(namer - self.namer_mean, self.bridge)
+        return float(unit(mapped) @ unit(proposer - self.proposer_mean))
+
+    def route(self, phrase: str, namer: Array, proposer: Array | None) -> tuple[Array, Array]:
         """Settle the vectors (Dn,) and (Dp,) of a phrase that is not a concept.
 
         Where the towers read the phrase alike, each keeps its own vector, so new objects and
         attributes survive. Otherwise it moves to the nearest concepts, plus what they leave out.
         """
-        mapped = product(namer - self.namer_mean, self.bridge)
         if proposer is None:
-            return namer, unit(self.proposer_mean + mapped)
-        weights = softmax(product(self.namer, namer) / TEMPERATURE)
-        nearest = product(weights, self.namer)
+            return namer, unit(self.proposer_mean + product(namer - self.namer_mean, self.bridge))
+        concept_namers, concept_proposers = self.bank
+        weights = softmax(product(concept_namers, namer) / TEMPERATURE)
+        nearest = product(weights, concept_namers)
         remainder = product(namer - nearest, self.bridge)
-        routed = unit(product(weights, self.proposer) + REMAINDER_WEIGHT * remainder)
-        agreement = unit(mapped) @ unit(proposer - self.proposer_mean)
-        trust = float(np.interp(agreement, AGREEMENT_RANGE, (0, 1)))
+        routed = unit(product(weights, concept_proposers) + REMAINDER_WEIGHT * remainder)
+        trust = float(np.interp(self.agreement(phrase, namer, proposer), AGREEMENT_RANGE, (0, 1)))
         return unit(namer + (1 - trust) * nearest), unit(trust * proposer + (1 - trust) * routed)

@@ -47,6 +47,11 @@ class TextTowers:
 
         return SentencePieceProcessor(model_proto=(self._folder / NAMER_TOKENIZER).read_bytes())
 
+    def fits(self, phrase: str) -> bool:
+        """Whether the namer can read all of a phrase."""
+        ids = self._namer_tokenizer.encode(PROMPT.format(phrase), add_eos=True)
+        return len(ids) <= self._shapes.namer_tokens
+
     def namer_tokens(self, phrase: str) -> list[int]:
         """The namer's padded input. Raises `QueryError` if the phrase does not fit."""
         tokenizer, limit = self._namer_tokenizer, self._shapes.namer_tokens

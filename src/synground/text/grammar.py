@@ -1,0 +1,137 @@
+"""Which known things an English phrase mentions, and which of them it asks for."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from synground.lexicon.index import Lexicon, Match
+from synground.text.colours import FOREIGN_LINKS, LINKS
+from synground.text.concepts import ATTRIBUTES
+
+MAX_TERM_WORDS = 4
+NOUN_KINDS = ("name", "synonym", "plural", "homonym")
+# Model-written lists. A clause about the head begins at these.
+CLAUSE_OPENERS = LINKS | frozenset(
+    "where whose when you we they it is are has have as into onto inside outside between around "
+    "along across through against among atop below beneath underneath up down off out toward "
+    "towards containing pulling towing showing worn held kept made used full".split()
+)
+# "Slice of pizza" asks for pizza.
+AMOUNTS = frozenset(
+    "piece slice pair bunch group herd flock pile stack row kind type sort couple set lot".split()
+)
+FOREIGN_ARTICLES = frozenset(
+    "der das dem den einem einer einen ein eine el la los las un una le les une".split()
+)
+ANIMATE = frozenset({"person.n.01", "animal.n.01"})
+
+
+class Mention(NamedTuple):
+    """Words `start` to `end` of a phrase are a term with these senses."""
+
+    start: int
+    end: int
+    matches: list[Match]
+
+
+@dataclass(frozen=True)
+class Parse:
+    """A normalised phrase, taken apart.
+
+    Attributes:
+        words: Its words.
+        mentions: The terms in it, longest first where they overlap.
+        head: The position of its head noun.
+    """
+
+    words: list[str]
+    mentions: list[Mention]
+    head: int
+
+    @property
+    def head_matches(self) -> list[Match]:
+        """The senses of the term that ends in the head noun."""
+        return next((m.matches for m in self.mentions if m.end == self.head + 1), [])
+
+
+def parse(phrase: str, lexicon: Lexicon) -> Parse:
+    """Find a phrase's terms and its head."""
+    words = phrase.replace(",", " , ").split()
+    # Alone among English words, "four" and "pain" are no French.
+    kinds = NOUN_KINDS if FOREIGN_LINKS.keys().isdisjoint(words) else (*NOUN_KINDS, "translation")
+    mentions: list[Mention] = []
+    end = len(words)
+    while end:  # from the right, where English compounds have their heads
+        for start in range(max(0, end - MAX_TERM_WORDS), end):
+            if matches := _nouns(words[start:end], kinds, lexicon):
+                mentions.insert(0, Mention(start, end, matches))
+                end = start
+                break
+        else:
+            end -= 1
+    return Parse(words, mentions, _head(words, mentions, lexicon))
+
+
+def with_names(parsed: Parse, lexicon: Lexicon) -> str:
+    """The phrase with each sure synonym replaced by its concept's name."""
+    words = list(parsed.words)
+    for start, end, matches in reversed(parsed.mentions):
+        concept, kind = matches[0]
+        is_head = end == parsed.head + 1
+        is_noun = is_head or end == len(words) or words[end] in CLAUSE_OPENERS
+        # Among a phrase's other words, WordNet's rare nouns are mostly verbs and adjectives.
+        is_sure = len(matches) == 1 and kind != "name" and (is_head or concept.commonness > 0)
+        if is_noun and is_sure and not _is_compound(words, start, end, lexicon):
+            words[start:end] = [concept.name]
+    if any(match.kind == "translation" for match in parsed.head_matches):
+        words = [FOREIGN_LINKS.get(word, word) for word in words if word not in FOREIGN_ARTICLES]
+    return " ".join(words).replace(" ,", ",")
+
+
+def without_class_word(parsed: Parse, lexicon: Lexicon) -> list[Match]:
+    """The senses of X in a phrase that is only X and a class of X, such as "frisbee toy"."""
+    if len(parsed.mentions) != 2:
+        return []
+    first, last = parsed.mentions
+    if (first.start, first.end, last.end) != (0, last.start, len(parsed.words)):
+        return []
+    classes = {match.concept.key for match in last.matches if match.concept.includes}
+    return [m for m in first.matches if classes & lexicon.ancestors([m.concept]).keys()]
+
+
+def _nouns(words: list[str], kinds: tuple[str, ...], lexicon: Lexicon) -> list[Match]:
+    if words[0] in CLAUSE_OPENERS or words[-1] in CLAUSE_OPENERS or "," in words:
+        return []
+    return [match for match in lexicon.lookup(" ".join(words)) if match.kind in kinds]
+
+
+def _is_compound(words: list[str], start: int, end: int, lexicon: Lexicon) -> bool:
+    """Whether a noun before the term may change its sense, as in "cable tie"."""
+    if not start or not lexicon.is_ambiguous(" ".join(words[start:end])):
+        return False
+    before = words[start - 1]
+    return before not in (*ATTRIBUTES, *CLAUSE_OPENERS) and lexicon.knows(before)
+
+
+def _head(words: list[str], mentions: list[Mention], lexicon: Lexicon) -> int:
+    ending = {mention.end: mention for mention in mentions}
+    inside = {place for mention in mentions for place in range(mention.start + 1, mention.end)}
+    for place, word in enumerate(words):
+        before = words[place - 1]
+        if not place or place in inside or before.endswith(("'", "'s")) or before in ("of", ","):
+            continue
+        if word in CLAUSE_OPENERS and not (word == "of" and before in AMOUNTS):
+            return place - 1
+        if word.endswith(("ing", "ed")) and place + 1 not in ending:
+            follows = words[place + 1 : place + 2]
+            if not follows or follows[0] in CLAUSE_OPENERS:
+                return place - 1
+        # "Man riding horse" is a clause, and "food cooling machine" a compound.
+        if word.endswith("ing") and place in ending and _is_animate(ending[place], lexicon):
+            return place - 1
+    return len(words) - 1
+
+
+def _is_animate(mention: Mention, lexicon: Lexicon) -> bool:
+    senses = [match.concept for match in mention.matches]
+    kinds = {sense.key for sense in senses} | lexicon.ancestors(senses).keys()
+    return not ANIMATE.isdisjoint(kinds)

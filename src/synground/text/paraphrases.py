@@ -1,0 +1,217 @@
+"""What a phrase outside the lexicon describes. `training/wording.py` fits the weights."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from synground.arrays import Array, log_sigmoid, product, softmax, unit
+from synground.lexicon.file import Concept
+from synground.lexicon.index import Lexicon
+from synground.text.grammar import CLAUSE_OPENERS, Parse
+from synground.text.spelling import normalise
+
+CANDIDATES = 6
+COMMONNESS_BONUS = 0.03  # only shortlists; the weights then judge commonness for themselves
+# Ridge regression pulls its answers towards the mean, which this undoes.
+ADAPTER_GAIN = 1.5
+
+
+def concept_texts(concept: Concept) -> list[str]:
+    """The English texts that a paraphrase is compared with, the name first."""
+    kinds = ("name", "synonym", "definition", "description")
+    return list(dict.fromkeys(normalise(term) for kind, term in concept.terms() if kind in kinds))
+
+
+@dataclass(frozen=True)
+class Table:
+    """The texts of N concepts as unit vectors in the matching space.
+
+    Attributes:
+        concepts: The N concepts.
+        vectors: All their texts, concept by concept, (T, M).
+        starts: Each concept's first row, (N,).
+    """
+
+    concepts: Sequence[Concept]
+    vectors: Array
+    starts: Array
+
+    def __add__(self, other: "Table") -> "Table":
+        return Table(
+            [*self.concepts, *other.concepts],
+            np.concatenate([self.vectors, other.vectors]),
+            np.concatenate([self.starts, other.starts + len(self.vectors)]),
+        )
+
+    @cached_property
+    def sums(self) -> Array:
+        """Each concept's texts added up, (N, M)."""
+        return np.add.reduceat(self.vectors, self.starts)
+
+    @cached_property
+    def commonness(self) -> Array:
+        """(N,). A user's own concepts count as common."""
+        return np.array([concept.commonness or 3 for concept in self.concepts])
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        """Each concept's position, by id."""
+        return {concept.key: number for number, concept in enumerate(self.concepts)}
+
+    def similarities(self, point: Array, without: int | None = None) -> Array:
+        """Cosines (2, N) of a point (M,) with each concept's nearest text and with their mean.
+
+        Training leaves out the row `without`, which is the point itself.
+        """
+        cosines, sums = product(self.vectors, point), self.sums
+        if without is not None:
+            cosines[without] = -1
+            sums = sums.copy()
+            sums[np.searchsorted(self.starts, without, "right") - 1] -= self.vectors[without]
+        lengths = np.sqrt(np.einsum("nm,nm->n", sums, sums)) + 1e-6
+        return np.stack([np.maximum.reduceat(cosines, self.starts), product(sums, point) / lengths])
+
+
+@dataclass(frozen=True)
+class Weights:
+    """The trained text side.
+
+    Attributes:
+        mean: Of the namer's text vectors, (Dn,).
+        projection: To the matching space, (Dn, M).
+        probe: Tells descriptions from names; weights for a point, two cues and a bias, (M + 3,).
+        candidate: Weights of a candidate's cues.
+        other: Weights of the cues that the phrase means none of the candidates.
+        adapter: Both towers' vectors of a description to those of its name, (Dn + Dp, Dn + Dp);
+            empty if it was trained for another proposer.
+        adapter_means: Of the adapter's inputs and of its outputs, (2, Dn + Dp).
+    """
+
+    mean: Array
+    projection: Array
+    probe: Array
+    candidate: Array
+    other: Array
+    adapter: Array
+    adapter_means: Array
+
+    def project(self, namer: Array) -> Array:
+        """The namer's vectors (..., Dn) as points (..., M)."""
+        return unit(product(namer - self.mean, self.projection))
+
+    def descriptiveness(self, point: Array, parsed: Parse) -> float:
+        """Log-odds that a phrase describes a thing rather than naming it."""
+        return float(probe_cues(point, parsed) @ self.probe)
+
+    def adapt(self, namer: Array, proposer: Array, descriptiveness: float) -> tuple[Array, Array]:
+        """Move a description's vectors (Dn,) and (Dp,) towards those that its name would have."""
+        if not self.adapter.size:
+            return namer, proposer
+        joined, (before, after) = np.concatenate([namer, proposer]), self.adapter_means
+        named = after + ADAPTER_GAIN * product(joined - before, self.adapter)
+        share = float(np.exp(log_sigmoid(np.array(descriptiveness))))
+        return (
+            unit((1 - share) * namer + share * unit(named[: len(namer)])),
+            unit((1 - share) * proposer + share * unit(named[len(namer) :])),
+        )
+
+    def chances(self, shortlist: "Shortlist") -> Array:
+        """The chance of each candidate, then of none of them, (K + 1,)."""
+        return softmax(np.append(shortlist.cues @ self.candidate, shortlist.other @ self.other))
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    """K concepts that a phrase may describe, their cues (K, F), and the cues against them all."""
+
+    concepts: list[Concept]
+    cues: Array
+    other: Array
+
+
+def probe_cues(point: Array, parsed: Parse) -> Array:
+    """What `Weights.probe` weighs."""
+    return np.append(point, [_has_common_head(parsed), len(parsed.words) == 1, 1])
+
+
+def shortlist(
+    parsed: Parse,
+    similarities: Array,
+    table: Table,
+    lexicon: Lexicon,
+    *,
+    descriptiveness: float,
+    agreement: float,
+    unsaid: str = "",
+) -> Shortlist:
+    """The nearest concepts that the phrase does not mention.
+
+    A mentioned one is never what a paraphrase stands for: "dog on couch" does not ask for couches,
+    and asks for more than "dog" does.
+
+    Args:
+        parsed: The phrase.
+        similarities: From `Table.similarities`.
+        table: The concepts.
+        lexicon: Says what is a kind of what.
+        descriptiveness: From `Weights.descriptiveness`.
+        agreement: How alike the two towers read the phrase.
+        unsaid: A text that training treats as absent from the lexicon.
+    """
+    nearness = similarities.mean(axis=0)
+    heads = {match.concept.key for match in parsed.head_matches}
+    mentioned = {match.concept.key for mention in parsed.mentions for match in mention.matches}
+    barred = [table.numbers[key] for key in mentioned if key in table.numbers]
+    ranking = nearness + COMMONNESS_BONUS * table.commonness
+    ranking[barred] = -np.inf
+    numbers = np.argsort(-ranking, kind="stable")[:CANDIDATES]
+    words, head = _words(" ".join(parsed.words)), _words(parsed.words[parsed.head])
+    common_head = _has_common_head(parsed)
+    cues = []
+    for number in numbers:
+        concept = table.concepts[number]
+        texts = (term for kind, term in concept.terms() if kind != "translation")
+        said = frozenset().union(*(_words(text) for text in texts if not _is(text, unsaid)))
+        kinds = lexicon.ancestors([concept]).keys() if mentioned else set()
+        fits_head = bool(heads & kinds) or not said.isdisjoint(head)
+        cues.append(
+            [
+                *similarities[:, number],
+                table.commonness[number] >= 2,
+                table.commonness[number] == 3,
+                len(words & said) / max(len(words), 1),
+                fits_head,
+                common_head and not fits_head,
+                any(key in table.numbers for key in mentioned & kinds),
+            ]
+        )
+    head_nearness = max(
+        (nearness[table.numbers[k]] for k in heads if k in table.numbers), default=0
+    )
+    other = [
+        1,
+        nearness[numbers[0]],
+        common_head,
+        head_nearness,
+        (nearness[barred] - nearness[numbers[0]]).max(initial=-0.1),
+        len(parsed.words) == 1,
+        np.clip(descriptiveness, -4, 4),
+        agreement,
+    ]
+    return Shortlist([table.concepts[n] for n in numbers], np.array(cues), np.array(other))
+
+
+def _has_common_head(parsed: Parse) -> bool:
+    return any(match.concept.descriptions for match in parsed.head_matches)
+
+
+@lru_cache(maxsize=50_000)
+def _words(text: str) -> frozenset[str]:
+    return frozenset(re.findall(r"[^\W\d_]{2,}", normalise(text))) - CLAUSE_OPENERS - {"and", "or"}
+
+
+def _is(text: str, phrase: str) -> bool:
+    return bool(phrase) and normalise(text) == phrase

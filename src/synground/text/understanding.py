@@ -1,0 +1,214 @@
+"""A normalised phrase to its reading and vectors, by the lexicon or else by the towers."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from synground.arrays import Array, unit
+from synground.lexicon.file import Concept
+from synground.lexicon.index import Lexicon, Match, term_key
+from synground.photos.colours import COLOURS
+from synground.text.colours import named_colours, without_colours
+from synground.text.grammar import Parse, parse, with_names, without_class_word
+from synground.text.paraphrases import Table, Weights, shortlist
+from synground.text.readings import Reading, Sense
+from synground.text.routing import Router
+from synground.text.spelling import normalise
+from synground.text.towers import TextTowers
+
+Vectors = tuple[Array, Array]  # the namer's (Dn,) and the proposer's (Dp,)
+
+# The chance of a paraphrase is stretched from this range to 0..1, so most phrases go one way.
+PARAPHRASE_RANGE = (0.25, 0.65)
+MIN_WEIGHT = 0.05
+MIN_CHECKED_WEIGHT = 0.8  # a paraphrase this sure of its concept is told from that one's opposites
+
+
+@dataclass(frozen=True)
+class Query:
+    """One query in both text spaces.
+
+    Attributes:
+        reading: How it was understood.
+        namer: A row for each of its S senses and narrower concepts, (S, Dn).
+        proposer: Likewise, (S, Dp).
+        weights: Of a paraphrase's senses, (S,); None where any sense will do.
+        colours: Positions in `COLOURS` of the colours that it asks for.
+        contrasts: Its concept's vectors minus each opposite's, (K, Dn) and (K, Dp).
+    """
+
+    reading: Reading
+    namer: Array
+    proposer: Array
+    weights: Array | None = None
+    colours: tuple[int, ...] = ()
+    contrasts: Vectors | None = None
+
+    def join(self, values: Array) -> Array:
+        """Its senses' values (..., S) as one (...): a paraphrase's mean, otherwise the best."""
+        if self.weights is None:
+            return values.max(axis=-1)
+        return (values * self.weights).sum(axis=-1)
+
+
+class Interpreter:
+    """Understands each phrase on its own. Not for several threads at once.
+
+    Args:
+        lexicon: The known terms.
+        towers: For all other text.
+        router: Holds the vectors of `anchors`.
+        anchors: The phrases whose vectors are known in advance.
+        open_paraphrases: Called once, for the first phrase outside the lexicon.
+    """
+
+    def __init__(
+        self,
+        lexicon: Lexicon,
+        towers: TextTowers,
+        router: Router,
+        anchors: Sequence[str],
+        open_paraphrases: Callable[[], tuple[Weights, Table]],
+    ) -> None:
+        self.lexicon = lexicon
+        self.towers = towers
+        self.router = router
+        self._rows = {phrase: row for row, phrase in enumerate(anchors)}
+        self._open_paraphrases = open_paraphrases
+        self._read = lru_cache(maxsize=2000)(self._read_with_towers)
+
+    @cached_property
+    def paraphrases(self) -> tuple[Weights, Table]:
+        """The trained weights, and the texts that phrases are matched against."""
+        return self._open_paraphrases()
+
+    def meanings(self, phrases: Sequence[str]) -> Array:
+        """Unit vectors (N, Dn) whose cosines say how alike in meaning phrases are.
+
+        Of a definition too long for the namer, the opening is enough for that.
+        """
+        openings = []
+        for phrase in phrases:
+            while not self.towers.fits(phrase):
+                phrase = phrase[: len(phrase) * 3 // 4]
+            openings.append(phrase)
+        return unit(self.towers.namer_vectors(openings) - self.router.namer_mean)
+
+    def understand(self, phrase: str) -> Query:
+        """Raises `QueryError` if the phrase is unknown and too long for the towers."""
+        if matches := self.lexicon.lookup(phrase):
+            return self._known(matches)
+        if self.lexicon.is_ambiguous(term_key(phrase)):
+            return self._query(Reading("as written", (Sense(phrase),)), [self._vectors(phrase)])
+        colours = named_colours(phrase)
+        if colours and (matches := self.lexicon.lookup(without_colours(phrase))):
+            return self._known(matches, colours)
+        parsed = parse(phrase, self.lexicon)
+        named = normalise(with_names(parsed, self.lexicon))
+        if matches := self.lexicon.lookup(named) or without_class_word(parsed, self.lexicon):
+            query = self._known(matches)
+            return replace(query, reading=replace(query.reading, seen=False))
+        return self._unknown(named if self.towers.fits(named) else phrase)
+
+    def _known(self, matches: Sequence[Match], colours: tuple[int, ...] = ()) -> Query:
+        concepts = [match.concept for match in matches]
+        attribute = " and ".join(COLOURS[colour] for colour in colours)
+        definitions: dict[str, list[str]] = {}
+        for concept in concepts:
+            phrase = f"{attribute} {concept.name}".strip()
+            definitions.setdefault(phrase, []).append(concept.definition)
+        senses = tuple(Sense(name, 1.0, "; or ".join(texts)) for name, texts in definitions.items())
+        includes = tuple(concept.name for concept in self.lexicon.included(concepts))
+        reading = Reading(matches[0].kind, senses, includes, seen=not colours)
+        vectors = [self._vectors(phrase) for phrase in (*definitions, *includes)]
+        return self._query(reading, vectors, colours, concepts)
+
+    def _unknown(self, phrase: str) -> Query:
+        (weights, table), parsed = self.paraphrases, parse(phrase, self.lexicon)
+        namer, proposer = self._read(phrase)
+        point = weights.project(namer)
+        descriptiveness = weights.descriptiveness(point, parsed)
+        candidates = shortlist(
+            parsed,
+            table.similarities(point),
+            table,
+            self.lexicon,
+            descriptiveness=descriptiveness,
+            agreement=self.router.agreement(phrase, namer, proposer),
+        )
+        *chances, other = weights.chances(candidates)
+        share = float(np.interp(1 - other, PARAPHRASE_RANGE, (0, 1)))
+        meant = sorted(
+            (
+                (weight, self.lexicon.resolve(concept)[0])
+                for concept, chance in zip(candidates.concepts, chances, strict=True)
+                if (weight := share * chance / sum(chances)) >= MIN_WEIGHT
+            ),
+            key=lambda pair: -pair[0],
+        )
+        senses = [Sense(concept.name, weight, concept.definition) for weight, concept in meant]
+        vectors = [self._vectors(sense.phrase) for sense in senses]
+        if not meant or 1 - share >= MIN_WEIGHT:
+            senses.append(Sense(phrase, 1 - share if meant else 1))
+            own = self.router.route(phrase, namer, proposer)
+            vectors.append(weights.adapt(*own, descriptiveness))
+        total = sum(sense.weight for sense in senses)
+        weighted = tuple(replace(s, weight=round(float(s.weight / total), 3)) for s in senses)
+        if share > 0.5 and meant:
+            concepts = [concept for weight, concept in meant if weight > MIN_CHECKED_WEIGHT]
+            colours = self._added_colours(phrase, meant[0][1])
+        else:
+            concepts, colours = _head_concepts(parsed), named_colours(phrase)
+        reading = Reading("paraphrase" if meant else "as written", weighted)
+        return self._query(reading, vectors, colours, concepts)
+
+    def _added_colours(self, phrase: str, concept: Concept) -> tuple[int, ...]:
+        """A paraphrase's colours, unless they only describe the kind: "orange root vegetable"."""
+        colours = named_colours(phrase)
+        words = set(" ".join([concept.definition, *concept.descriptions]).replace("-", " ").split())
+        return () if any(COLOURS[colour] in words for colour in colours) else colours
+
+    def _query(
+        self,
+        reading: Reading,
+        vectors: Sequence[Vectors],
+        colours: tuple[int, ...] = (),
+        concepts: Sequence[Concept] = (),
+    ) -> Query:
+        """Join the senses' vectors. A single concept is also told from its opposites."""
+        opposites = tuple(concepts[0].opposites) if len(concepts) == 1 else ()
+        contrasts = None
+        if opposites:
+            own, rivals = (
+                self._vectors(concepts[0].name),
+                _stack(list(map(self._vectors, opposites))),
+            )
+            contrasts = (own[0] - rivals[0], own[1] - rivals[1])
+        weights = [sense.weight for sense in reading.senses]
+        return Query(
+            replace(reading, colours=tuple(COLOURS[c] for c in colours), opposites=opposites),
+            *_stack(vectors),
+            np.array(weights, np.float32) if reading.how == "paraphrase" else None,
+            colours,
+            contrasts,
+        )
+
+    def _vectors(self, phrase: str) -> Vectors:
+        """A phrase taken at its word."""
+        if (row := self._rows.get(phrase)) is not None:
+            return self.router.namer[row], self.router.proposer[row]
+        return self.router.route(phrase, *self._read(normalise(phrase)))
+
+    def _read_with_towers(self, phrase: str) -> tuple[Array, Array | None]:
+        return self.towers.namer_vectors([phrase])[0], self.towers.proposer_vectors([phrase])[0]
+
+
+def _head_concepts(parsed: Parse) -> list[Concept]:
+    return [match.concept for match in parsed.head_matches]
+
+
+def _stack(vectors: Sequence[Vectors]) -> Vectors:
+    namers, proposers = zip(*vectors, strict=True)
+    return np.stack(namers, dtype=np.float32), np.stack(proposers, dtype=np.float32)

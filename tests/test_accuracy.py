@@ -1,0 +1,22 @@
+"""A guard against regressions, on part of the tuning half. docs/benchmarks.md has the figures."""
+
+import json
+
+
+def test_coco_classes_are_found_when_present_and_not_when_absent(model, data_sets):
+    folder = data_sets / "coco-dev"
+    truth = json.loads((folder / "instances.json").read_bytes())
+    names = {entry["id"]: entry["name"] for entry in truth["categories"]}
+    files = {entry["id"]: folder / "images" / entry["file_name"] for entry in truth["images"]}
+    ids = list(map(int, (folder / "tune.txt").read_text().split()))[:50]
+    present = {
+        (entry["image_id"], names[entry["category_id"]])
+        for entry in truth["annotations"]
+        if entry["image_id"] in ids
+    }
+    results = model.find_many([files[photo] for photo in ids], names.values())
+    shown = {
+        (photo, label) for photo, found in zip(ids, results, strict=True) for label in found.labels
+    }
+    assert len(shown & present) / len(present) > 0.6
+    assert len(shown - present) / (len(ids) * len(names) - len(present)) < 0.02
