@@ -111,7 +111,7 @@ def test_a_file_as_windows_saves_it(own_file, tmp_path):
 
 def test_own_terms(model, scenes, own_file):
     own = synground.load(device="cpu", lexicon=own_file)
-    for jargon, plain in [("SKU-17", "cup"), ("kuppi", "cup"), ("red bevcons", "red cup")]:
+    for jargon, plain in [("SKU-17", "cup"), ("kuppi", "cup"), ("small bevcons", "small cup")]:
         found = own.find(scenes["coffee"], jargon)
         assert_same(found, model.find(scenes["coffee"], plain), labels=False)
     assert not model.find(scenes["coffee"], "SKU-17")

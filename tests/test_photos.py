@@ -64,7 +64,7 @@ def test_every_kind_of_source_agrees(model, photos, scenes, tmp_path):
     photo.save(path)
     array = np.asarray(photo)
     for source in (path, str(path), path.read_bytes(), array, array / 255, array.astype(int)):
-        assert_same(model.find(source, "red cup"), model.find(scenes["coffee"], "red cup"))
+        assert_same(model.find(source, "red saucer"), model.find(scenes["coffee"], "red saucer"))
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,19 @@ CORE_FILE = Path(__file__).with_name("core_concepts.tsv")
 WORDINGS_FILE = Path(__file__).parents[1] / "benchmarks" / "coco_wordings.tsv"
 LANGUAGES = ("de", "es", "fr", "zh")
 # LVIS names that mean other things too when they stand alone, so they are read as written.
-LOOSE_NAMES = {"bob", "cast", "cock", "cone", "control", "flash", "jersey", "pad", "chap", "kennel"}
+LOOSE_NAMES = {
+    "bob",
+    "cast",
+    "cock",
+    "clipper",
+    "cone",
+    "control",
+    "flash",
+    "jersey",
+    "pad",
+    "chap",
+    "kennel",
+}
 LOOSE_NAMES |= {"fish_(food)"}  # WordNet has this sense apart from the animal
 # Model-labelled: terms of common concepts that WordNet lists or the validator lets through.
 NOT_STRICT = {
@@ -49,12 +61,30 @@ GROUP_TERMS = {
     "bag.n.01": ["bag"],
     "hard_hat.n.02": ["hard hat", "hardhat"],
 }
+# Classes that are searched for with their core concepts. Not every class can be: WordNet makes
+# scissors a kind of "bar". `tool.1` stands for `tool.n.01`.
+GROUPS = """
+object.1 living_thing.1 organism.1 animal.1 vertebrate.1 invertebrate.1 mammal.1 carnivore.1
+domestic_animal.1 young.1 young_mammal.1 bird_of_prey.1 aquatic_bird.1 waterfowl.1 reptile.1
+arthropod.1 insect.1 aquatic_mammal.1 canine.2 feline.1 big_cat.1 ungulate.1 equine.1 ruminant.1
+bovid.1 primate.2 child.1 vehicle.1 wheeled_vehicle.1 public_transport.1 aircraft.1 vessel.2 ship.1
+furniture.1 seat.3 appliance.2 home_appliance.1 kitchen_appliance.1 electronic_equipment.1
+electronic_device.1 device.1 computer.1 timepiece.1 plumbing_fixture.1 container.1 vessel.3 bag.1
+baggage.1 clothing.1 garment.1 overgarment.1 undergarment.1 footwear.2 headdress.1 neckwear.1
+tool.1 hand_tool.1 cutter.6 utensil.1 kitchen_utensil.1 tableware.1 cutlery.2 crockery.1 weapon.1
+firearm.1 sports_equipment.1 writing_implement.1 brush.2 toiletry.1 bedclothes.1
+percussion_instrument.1 stringed_instrument.1 wind_instrument.1 body_part.1 body_of_water.1 food.1
+produce.1 edible_fruit.1 citrus.1 berry.1 vegetable.1 root_vegetable.1 baked_goods.1 dessert.1
+candy.1 meat.1 seafood.1 dairy_product.1 beverage.1 snack_food.1
+""".split()
 GROUP_EXTRAS = {
     "child.n.01": ["boy", "girl", "baby"],
     "vehicle.n.01": ["bus", "train", "school bus", "bullet train"],
     "bag.n.01": ["handbag", "suitcase", "briefcase"],
     "cutlery.n.02": ["knife"],
     "baggage.n.01": ["backpack"],
+    "dessert.n.01": ["cake", "pie", "cupcake", "brownie", "donut"],
+    "footwear.n.02": ["sandal", "boot", "shoe"],
 }
 
 
@@ -146,14 +176,14 @@ def merge(folder: Path, sevic: dict) -> tuple[dict[str, Concept], dict[str, list
 def link_narrower(concepts: dict[str, Concept], rows: list[dict[str, list[str]]]) -> None:
     """WordNet calls a hot dog a sandwich, so among core concepts only the table's links count."""
     ids = {row["name"][0]: core_id(row) for row in rows}
-    core = set(ids.values())
+    groups = {name.replace(".", ".n.0") for name in GROUPS}
     for row in rows:
         concepts[core_id(row)].includes = [ids[name] for name in row["includes"]]
     for key in ids.values():
         waiting = list(concepts[key].parents)
         for parent in waiting:
             waiting += [other for other in concepts[parent].parents if other not in waiting]
-            if parent not in core:
+            if parent in groups:
                 concepts[parent].includes.append(key)
     for key, names in GROUP_EXTRAS.items():
         concepts[key].includes = list(

@@ -90,6 +90,7 @@ class WordNet:
             if owners[first] is None and (leaders[first] == 1 or not own):
                 own.insert(0, lemmas[0])
             own.sort(key=lambda lemma, first=own[:1]: not _is_better_known(lemma, *first))
+            own.sort(key=lambda lemma: lemma.endswith("man"))  # "police officer" covers both sexes
             parents = [parent for parent in self.up(offset) if parent in physical]
             if not own:
                 broader = self.synsets[self.up(offset)[0]].lemmas[0].replace("_", " ").lower()

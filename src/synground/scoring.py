@@ -13,7 +13,7 @@ from synground.text.understanding import Query
 
 DEFAULT_THRESHOLD = 0.25
 MAX_IOU = 0.5
-RIVAL_SLACK = 1  # a rival costs nothing while its logit is at most this much higher
+RIVAL_SLACK = 1.5  # a rival costs nothing while its logit is at most this much higher
 # Logistic weights of the cues, then the bias; benchmarks/calibrate.py fits them.
 WEIGHTS_WITH_NAMER = (1.6, -1.32, 2.06, 1.17, 0.37, 6.24)
 WEIGHTS_WITHOUT_NAMER = (1.7, -0.76, 1.1, 1.33, 6.33)

@@ -6,6 +6,7 @@ import sqlite3
 import threading
 from collections.abc import Iterable, Sequence
 from contextlib import closing
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -47,7 +48,7 @@ def term_key(text: str) -> str:
 
 
 class Index:
-    """One lexicon file's index. Threads may share it."""
+    """One lexicon file's index. Threads may share it; `concept` gives the concept with an id."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.digest = hashlib.sha256(read_bytes(path)).hexdigest()
@@ -59,13 +60,13 @@ class Index:
         address = f"{(folder / INDEX_FILE).absolute().as_uri()}?immutable=1"
         self._database = sqlite3.connect(address, uri=True, check_same_thread=False)
         self._lock = threading.Lock()
+        self.concept = lru_cache(maxsize=5000)(self._concept)
 
     def _rows(self, query: str, *values: str) -> list[Any]:
         with self._lock:
             return self._database.execute(query, values).fetchall()
 
-    def concept(self, key: str) -> Concept | None:
-        """The concept with an id."""
+    def _concept(self, key: str) -> Concept | None:
         rows = self._rows("SELECT record FROM concepts WHERE key = ?", key)
         return _decode(rows[0][0]) if rows else None
 

@@ -39,6 +39,7 @@ LINKS = frozenset(FOREIGN_LINKS) | frozenset(
 )
 JOINING_WORDS = ("and", "und", "y", "et")
 _WORD = re.compile("|".join(f"(?P<{colour}>{pattern})" for colour, pattern in PATTERNS.items()))
+_PART = re.compile(r"[a-z]{2,}ed")  # "haired", but not "bed" or "two-wheeled"
 _CHINESE_COLOUR = re.compile(r"^(\w{1,2}色)的?(?=.)")
 
 
@@ -76,7 +77,7 @@ def _colours_by_place(words: list[str]) -> dict[int, int]:
         if (
             (match := _WORD.fullmatch(word))
             and (following or (place and word not in COLOURS))  # "coche rojo", but "egg white"
-            and not any(len(other) > 3 and other.endswith("ed") for other in following)
+            and not any(_PART.fullmatch(other) for other in following)
             and not any(" ".join(group[place : place + n]) in _coloured_names() for n in (2, 3))
         ):
             found[place] = COLOURS.index(str(match.lastgroup))

@@ -15,6 +15,7 @@ CLAUSE_OPENERS = LINKS | frozenset(
     "along across through against among atop below beneath underneath up down off out toward "
     "towards containing pulling towing showing worn held kept made used full".split()
 )
+GROUP_ENDS = CLAUSE_OPENERS | {",", "and", "or"}
 # "Slice of pizza" asks for pizza.
 AMOUNTS = frozenset(
     "piece slice pair bunch group herd flock pile stack row kind type sort couple set lot".split()
@@ -22,6 +23,7 @@ AMOUNTS = frozenset(
 FOREIGN_ARTICLES = frozenset(
     "der das dem den einem einer einen ein eine el la los las un una le les une".split()
 )
+QUESTION_WORDS = ("what", "where", "who")
 ANIMATE = frozenset({"person.n.01", "animal.n.01"})
 
 
@@ -52,6 +54,24 @@ class Parse:
         """The senses of the term that ends in the head noun."""
         return next((m.matches for m in self.mentions if m.end == self.head + 1), [])
 
+    def named_things(self) -> set[str]:
+        """The ids of the concepts that it mentions.
+
+        After a head that is only a class word, a noun that modifies another may still be the
+        thing meant: "device for making phone calls".
+        """
+        is_vague = not any(match.concept.descriptions for match in self.head_matches)
+        return {
+            match.concept.key
+            for start, end, matches in self.mentions
+            if not (is_vague and start > self.head and not self.ends_group(end))
+            for match in matches
+        }
+
+    def ends_group(self, end: int) -> bool:
+        """Whether the word before this position is the last of a noun group."""
+        return end in (self.head + 1, len(self.words)) or self.words[end] in GROUP_ENDS
+
 
 def parse(phrase: str, lexicon: Lexicon) -> Parse:
     """Find a phrase's terms and its head."""
@@ -77,10 +97,9 @@ def with_names(parsed: Parse, lexicon: Lexicon) -> str:
     for start, end, matches in reversed(parsed.mentions):
         concept, kind = matches[0]
         is_head = end == parsed.head + 1
-        is_noun = is_head or end == len(words) or words[end] in CLAUSE_OPENERS
         # Among a phrase's other words, WordNet's rare nouns are mostly verbs and adjectives.
         is_sure = len(matches) == 1 and kind != "name" and (is_head or concept.commonness > 0)
-        if is_noun and is_sure and not _is_compound(words, start, end, lexicon):
+        if parsed.ends_group(end) and is_sure and not _is_compound(words, start, end, lexicon):
             words[start:end] = [concept.name]
     if any(match.kind == "translation" for match in parsed.head_matches):
         words = [FOREIGN_LINKS.get(word, word) for word in words if word not in FOREIGN_ARTICLES]
@@ -98,6 +117,12 @@ def without_class_word(parsed: Parse, lexicon: Lexicon) -> list[Match]:
     return [m for m in first.matches if classes & lexicon.ancestors([m.concept]).keys()]
 
 
+def chinese_head(phrase: str) -> str:
+    """What follows the last 的, or "". The namer would take "戴帽子的男人" for the hat."""
+    _, mark, head = phrase.rpartition("的")
+    return head if mark else ""
+
+
 def _nouns(words: list[str], kinds: tuple[str, ...], lexicon: Lexicon) -> list[Match]:
     if words[0] in CLAUSE_OPENERS or words[-1] in CLAUSE_OPENERS or "," in words:
         return []
@@ -113,6 +138,8 @@ def _is_compound(words: list[str], start: int, end: int, lexicon: Lexicon) -> bo
 
 
 def _head(words: list[str], mentions: list[Mention], lexicon: Lexicon) -> int:
+    if words[0] in QUESTION_WORDS:  # "what I drink from"
+        return 0
     ending = {mention.end: mention for mention in mentions}
     inside = {place for mention in mentions for place in range(mention.start + 1, mention.end)}
     for place, word in enumerate(words):

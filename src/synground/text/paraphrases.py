@@ -10,13 +10,15 @@ import numpy as np
 from synground.arrays import Array, log_sigmoid, product, softmax, unit
 from synground.lexicon.file import Concept
 from synground.lexicon.index import Lexicon
-from synground.text.grammar import CLAUSE_OPENERS, Parse
-from synground.text.spelling import normalise
+from synground.text.grammar import GROUP_ENDS, Parse
+from synground.text.spelling import ARTICLES, normalise
 
 CANDIDATES = 6
 COMMONNESS_BONUS = 0.03  # only shortlists; the weights then judge commonness for themselves
 # Ridge regression pulls its answers towards the mean, which this undoes.
 ADAPTER_GAIN = 1.5
+_WORD = re.compile(r"[^\W\d_]{2,}")
+_FUNCTION_WORDS = GROUP_ENDS | ARTICLES
 
 
 def concept_texts(concept: Concept) -> list[str]:
@@ -47,9 +49,9 @@ class Table:
         )
 
     @cached_property
-    def sums(self) -> Array:
-        """Each concept's texts added up, (N, M)."""
-        return np.add.reduceat(self.vectors, self.starts)
+    def centres(self) -> Array:
+        """The direction of the mean of each concept's texts, (N, M)."""
+        return unit(np.add.reduceat(self.vectors, self.starts))
 
     @cached_property
     def commonness(self) -> Array:
@@ -66,13 +68,13 @@ class Table:
 
         Training leaves out the row `without`, which is the point itself.
         """
-        cosines, sums = product(self.vectors, point), self.sums
+        cosines, centres = product(self.vectors, point), product(self.centres, point)
         if without is not None:
             cosines[without] = -1
-            sums = sums.copy()
-            sums[np.searchsorted(self.starts, without, "right") - 1] -= self.vectors[without]
-        lengths = np.sqrt(np.einsum("nm,nm->n", sums, sums)) + 1e-6
-        return np.stack([np.maximum.reduceat(cosines, self.starts), product(sums, point) / lengths])
+            number = int(np.searchsorted(self.starts, without, "right")) - 1
+            texts = np.split(self.vectors, self.starts[number : number + 2])[1]
+            centres[number] = unit(texts.sum(axis=0) - self.vectors[without]) @ point
+        return np.stack([np.maximum.reduceat(cosines, self.starts), centres])
 
 
 @dataclass(frozen=True)
@@ -163,20 +165,21 @@ def shortlist(
     """
     nearness = similarities.mean(axis=0)
     heads = {match.concept.key for match in parsed.head_matches}
-    mentioned = {match.concept.key for mention in parsed.mentions for match in mention.matches}
+    mentioned = parsed.named_things()
     barred = [table.numbers[key] for key in mentioned if key in table.numbers]
     ranking = nearness + COMMONNESS_BONUS * table.commonness
     ranking[barred] = -np.inf
     numbers = np.argsort(-ranking, kind="stable")[:CANDIDATES]
     words, head = _words(" ".join(parsed.words)), _words(parsed.words[parsed.head])
     common_head = _has_common_head(parsed)
-    cues = []
+    cues, any_fits = [], False
     for number in numbers:
         concept = table.concepts[number]
-        texts = (term for kind, term in concept.terms() if kind != "translation")
-        said = frozenset().union(*(_words(text) for text in texts if not _is(text, unsaid)))
+        texts = [term for kind, term in concept.terms() if kind != "translation"]
+        said = _words(" ".join(text for text in texts if text != unsaid))
         kinds = lexicon.ancestors([concept]).keys() if mentioned else set()
         fits_head = bool(heads & kinds) or not said.isdisjoint(head)
+        any_fits |= fits_head
         cues.append(
             [
                 *similarities[:, number],
@@ -196,6 +199,8 @@ def shortlist(
         nearness[numbers[0]],
         common_head,
         head_nearness,
+        any_fits,
+        not any_fits and lexicon.knows(parsed.words[parsed.head]),
         (nearness[barred] - nearness[numbers[0]]).max(initial=-0.1),
         len(parsed.words) == 1,
         np.clip(descriptiveness, -4, 4),
@@ -208,10 +213,9 @@ def _has_common_head(parsed: Parse) -> bool:
     return any(match.concept.descriptions for match in parsed.head_matches)
 
 
-@lru_cache(maxsize=50_000)
-def _words(text: str) -> frozenset[str]:
-    return frozenset(re.findall(r"[^\W\d_]{2,}", normalise(text))) - CLAUSE_OPENERS - {"and", "or"}
+def _words(text: str) -> set[str]:
+    """A text's content words, in the singular."""
+    return set(map(_singular, _WORD.findall(text.lower()))) - _FUNCTION_WORDS
 
 
-def _is(text: str, phrase: str) -> bool:
-    return bool(phrase) and normalise(text) == phrase
+_singular = lru_cache(maxsize=50_000)(normalise)

@@ -1,5 +1,6 @@
 """A normalised phrase to its reading and vectors, by the lexicon or else by the towers."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -11,7 +12,7 @@ from synground.lexicon.file import Concept
 from synground.lexicon.index import Lexicon, Match, term_key
 from synground.photos.colours import COLOURS
 from synground.text.colours import named_colours, without_colours
-from synground.text.grammar import Parse, parse, with_names, without_class_word
+from synground.text.grammar import Parse, chinese_head, parse, with_names, without_class_word
 from synground.text.paraphrases import Table, Weights, shortlist
 from synground.text.readings import Reading, Sense
 from synground.text.routing import Router
@@ -107,8 +108,9 @@ class Interpreter:
             return self._known(matches, colours)
         parsed = parse(phrase, self.lexicon)
         named = normalise(with_names(parsed, self.lexicon))
-        if matches := self.lexicon.lookup(named) or without_class_word(parsed, self.lexicon):
-            query = self._known(matches)
+        matches = self.lexicon.lookup(named) or without_class_word(parsed, self.lexicon)
+        if matches := matches or self.lexicon.lookup(chinese_head(phrase)):
+            query = self._known(matches, colours)
             return replace(query, reading=replace(query.reading, seen=False))
         return self._unknown(named if self.towers.fits(named) else phrase)
 
@@ -165,10 +167,15 @@ class Interpreter:
         return self._query(reading, vectors, colours, concepts)
 
     def _added_colours(self, phrase: str, concept: Concept) -> tuple[int, ...]:
-        """A paraphrase's colours, unless they only describe the kind: "orange root vegetable"."""
+        """A paraphrase's colours, unless they only describe the kind: "orange root vegetable".
+
+        They do if its definition has them, or two of its descriptions.
+        """
         colours = named_colours(phrase)
-        words = set(" ".join([concept.definition, *concept.descriptions]).replace("-", " ").split())
-        return () if any(COLOURS[colour] in words for colour in colours) else colours
+        texts = [concept.definition, concept.definition, *concept.descriptions]
+        words = re.findall(r"\w+", " ".join(texts))
+        is_inherent = any(words.count(COLOURS[colour]) >= 2 for colour in colours)
+        return () if is_inherent else colours
 
     def _query(
         self,

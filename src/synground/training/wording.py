@@ -1,6 +1,6 @@
 """Train the text side on the lexicon: which concept a paraphrase means, and when it means none.
 
-The towers stay frozen, so with their vectors at hand this takes about a minute on a CPU.
+The towers stay frozen, so with their vectors at hand this takes about two minutes on a CPU.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -30,10 +30,10 @@ ADAPTER_RIDGE = 0.5
 PROBE_DECAY = 2e-5
 # The share of queries outside the lexicon that each kind is taken to be.
 SHARES = {
-    "paraphrase": 0.42,
+    "paraphrase": 0.4,
     "translation": 0.08,
-    "refined": 0.2,
-    "novel": 0.1,
+    "refined": 0.16,
+    "novel": 0.16,
     "unlisted name": 0.08,
     "described": 0.05,
     "unlisted description": 0.03,
@@ -169,6 +169,7 @@ def _fit_choices(
     )
     weights = replace(weights, probe=probe)
 
+    spellings = {normalise(text): text for c in table.concepts for text in c.descriptions}
     lists, answers = [], []
     for at, (kind, phrase, concept, row) in enumerate(progress(examples, "Training on wordings")):
         similarities = table.similarities(points[at], row)
@@ -183,7 +184,7 @@ def _fit_choices(
             agreement=router.agreement(
                 phrase, namer[at], proposer[at] if proposer[at].any() else None
             ),
-            unsaid=phrase,
+            unsaid=spellings.get(phrase, ""),
         )
         numbers = [table.numbers[candidate.key] for candidate in candidates.concepts]
         lists.append(candidates)
