@@ -79,6 +79,14 @@ def test_paraphrases_land_close(model, scenes, photo, paraphrase, box):
         ("dog on a sofa", ["dog on couch"]),
         ("dog bed", ["dog bed"]),
         ("toy car", ["toy car"]),
+        ("black cat", ["black cat"]),
+        ("white horses", ["white horse"]),
+        ("an old man", ["old man"]),
+        ("her right hand", ["right hand"]),
+        ("three children", ["child"]),
+        ("one small boy", ["one small boy"]),
+        ("a white bowl decorated with flowers", ["white bowl decorated with flower"]),
+        ("striped horse", ["zebra"]),
         ("shiny trombone", ["shiny trombone"]),
         ("戴帽子的男人", ["man"]),
         ("okapi", ["okapi"]),
@@ -91,7 +99,8 @@ def test_meaning_is_kept(model, query, phrases):
 
 def test_a_paraphrase_keeps_an_added_colour_only(model, scenes):
     red, blue = (f"{colour} two-wheeled thing that bikers love" for colour in ("red", "blue"))
-    assert set(model.find(scenes["motorcycle"], [red, blue]).labels) == {red}
+    assert covers(model.find(scenes["motorcycle"], red), MOTORCYCLE)
+    assert not covers(model.find(scenes["motorcycle"], blue), MOTORCYCLE)
     assert model.understand("orange root that rabbits nibble").colours == ()
 
 
@@ -114,7 +123,7 @@ def test_animal_finds_dogs_and_zebras(model, coco, name):
 
 def test_a_hot_dog_is_no_dog(model, coco):
     for name, other in (("hot dog", "dog"), ("dog", "hot dog")):
-        photos = coco(name, 4)
+        photos = coco(name, 5)
         assert sum(covers(model.find(scene, name), box) for scene, box in photos) >= 2
         assert not any(covers(model.find(scene, other), box) for scene, box in photos)
 

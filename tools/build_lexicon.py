@@ -45,7 +45,7 @@ NOT_STRICT = {
     "portable phone, wireless phone, roadside sign, urban light, foliage, leafage",
     NARROWER: "double-decker, jitney, charabanc, regulatory sign, crt screen, transmission line, "
     "jockey cap, golf cap, little girl, upholstered chair",
-    DIFFERENT: "red hot, keypad, jewelry chain, optic, murphy, babe",
+    DIFFERENT: "red hot, keypad, big wheel, jewelry chain, optic, murphy, babe",
 }
 # Model-written: everyday senses of broad words, where WordNet has none, or several.
 GROUP_TERMS = {
@@ -59,6 +59,7 @@ GROUP_TERMS = {
     "clothing.n.01": ["clothing", "clothes"],
     "baggage.n.01": ["luggage", "baggage"],
     "bag.n.01": ["bag"],
+    "ma.n.01": ["mom"],
     "hard_hat.n.02": ["hard hat", "hardhat"],
 }
 # Classes that are searched for with their core concepts. Not every class can be: WordNet makes

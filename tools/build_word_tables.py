@@ -16,8 +16,9 @@ UNCHANGED = """
 glasses shorts tights fries spectacles overalls briefs pants slacks scissors pliers tongs shears
 goggles tweezers binoculars sunglasses eyeglasses trousers jeans pajamas pyjamas clothes suspenders
 clippers news goods woods ruins remains grits does always perhaps towards besides hers ours yours
-theirs whereas lens canvas species series gas atlas christmas data media opera dive cola pepperoni
-salami graffiti broccoli timpani biscotti lexus mercedes adidas texas paraguas microondas glas
+theirs his whereas lens canvas species series gas atlas christmas data media opera dive cola
+pepperoni salami graffiti broccoli timpani biscotti lexus mercedes adidas texas paraguas
+microondas glas
 """.split()
 CHOSEN = {
     "people": "person", "persons": "person", "men": "man", "women": "woman", "dice": "die",

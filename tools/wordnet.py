@@ -15,6 +15,7 @@ PHYSICAL_FILES = {3, 5, 6, 8, 13, 17, 18, 20, 27}
 ABUSIVE_USAGES = {"disparagement.n.01", "ethnic_slur.n.01", "obscenity.n.02"}
 ABUSIVE_GLOSSES = ("offensive term", "offensive name", "derogatory", "disparaging", "ethnic slur")
 RARE = 2.5  # on the Zipf scale: about once in three million words
+COMMON = 4.0  # ten times in a million
 DOMINANCE = 3  # a sense this many times as frequent as any other physical one owns the lemma
 
 
@@ -38,6 +39,7 @@ class WordNet:
             fields[0]: fields[-int(fields[2]) :]
             for fields in map(str.split, _entries(folder / "index.noun"))
         }
+        self.adjectives = {line.split()[0] for line in _entries(folder / "index.adj")}
         rows = map(str.split, _entries(folder / "cntlist.rev"))
         self._counts = {key: int(count) for key, _, count in rows}
 
@@ -75,8 +77,11 @@ class WordNet:
             loose: Words that have everyday senses which WordNet does not give.
         """
         physical = set(filter(self.is_physical, self.synsets))
-        owners = {term_key(lemma): self._owner(lemma, physical) for lemma in self.senses}
-        owners |= {term_key(lemma): self._owner(lemma, physical) for lemma in self._singulars()}
+        claims = defaultdict(set)  # "wader" and "waders" are filed together
+        for lemma, offsets in self.senses.items():
+            if not physical.isdisjoint(offsets):
+                claims[term_key(lemma)].add(self._owner(lemma, physical))
+        owners = {term: keys.pop() if len(keys) == 1 else None for term, keys in claims.items()}
         owners |= dict.fromkeys(map(term_key, loose)) | taken
         leaders = defaultdict(int)
         for offset in physical:
@@ -90,7 +95,9 @@ class WordNet:
             if owners[first] is None and (leaders[first] == 1 or not own):
                 own.insert(0, lemmas[0])
             own.sort(key=lambda lemma, first=own[:1]: not _is_better_known(lemma, *first))
-            own.sort(key=lambda lemma: lemma.endswith("man"))  # "police officer" covers both sexes
+            if own and own[0].endswith("man"):  # "police officer" covers both sexes
+                own.sort(key=lambda lemma: not lemma.endswith(("officer", "fighter", "person")))
+            own[1:] = [lemma for lemma in own[1:] if not self._reads_literally(lemma, taken)]
             parents = [parent for parent in self.up(offset) if parent in physical]
             if not own:
                 broader = self.synsets[self.up(offset)[0]].lemmas[0].replace("_", " ").lower()
@@ -105,9 +112,13 @@ class WordNet:
             )
         return concepts
 
-    def _singulars(self) -> list[str]:
-        """Lemmas that are filed as written. They outrank plurals: "arm" is not "arms"."""
-        return [lemma for lemma in self.senses if term_key(lemma) == lemma.replace("_", " ")]
+    def _reads_literally(self, lemma: str, taken: dict[str, str]) -> bool:
+        """Whether it is also a plain phrase. WordNet's "black cat" is a kind of marten."""
+        *modifiers, head = term_key(lemma).split()
+        is_common = zipf_frequency(head, "en") > COMMON
+        return bool(modifiers) and (
+            head in taken or (is_common and modifiers[0] in self.adjectives)
+        )
 
     def _owner(self, lemma: str, physical: set[str]) -> str | None:
         """The id of the synset that a lemma means when it stands alone, if that is clear."""
@@ -120,7 +131,9 @@ class WordNet:
 def _is_better_known(word: str, first: str) -> bool:
     """Whether a plain word is much more usual than WordNet's first: "graffiti", not "graffito"."""
     usual, listed = (zipf_frequency(lemma, "en") for lemma in (word, first))
-    return (word + first).isalpha() and len(word) > 4 and listed < RARE < usual - 0.5
+    return (word + first).isalpha() and (
+        (len(word) > 4 and listed < RARE < usual - 0.5) or (len(first) < 3 and usual > COMMON)
+    )
 
 
 def _entries(path: Path) -> list[str]:

@@ -13,7 +13,9 @@ from synground.text.understanding import Query
 
 DEFAULT_THRESHOLD = 0.25
 MAX_IOU = 0.5
-RIVAL_SLACK = 1.5  # a rival costs nothing while its logit is at most this much higher
+# A rival colour or look-alike costs nothing while its logit is at most this much higher.
+COLOUR_SLACK = 1.5
+OPPOSITE_SLACK = 0.5
 # Logistic weights of the cues, then the bias; benchmarks/calibrate.py fits them.
 WEIGHTS_WITH_NAMER = (1.6, -1.32, 2.06, 1.17, 0.37, 6.24)
 WEIGHTS_WITHOUT_NAMER = (1.7, -0.76, 1.1, 1.33, 6.33)
@@ -58,15 +60,17 @@ def probabilities(scene: Scene, queries: Sequence[Query]) -> Array:
             senses = np.exp(log_sigmoid(logits[first : first + len(query.weights)]))
             row[:] = query.join(senses.T)
         if query.colours:
-            row *= _discount(scene.colours[:, query.colours].max(axis=1))
+            row *= _discount(scene.colours[:, query.colours].max(axis=1) + COLOUR_SLACK)
         if query.contrasts:
-            row *= _discount(contrast(scene.namer, scene.proposer, *query.contrasts).min(axis=0))
+            row *= _discount(
+                contrast(scene.namer, scene.proposer, *query.contrasts).min(axis=0) + OPPOSITE_SLACK
+            )
     return chances
 
 
 def _discount(log_odds: Array) -> Array:
     """What a box keeps of its score, given its log-odds against a rival colour or look-alike."""
-    return np.exp(np.minimum(log_odds + RIVAL_SLACK, 0))
+    return np.exp(np.minimum(log_odds, 0))
 
 
 def select(

@@ -21,6 +21,7 @@ from synground.lexicon.file import (
     read_concepts,
 )
 from synground.runtime.cache import cached_folder
+from synground.text.clauses import first_group
 from synground.text.spelling import SPELLING_VERSION, normalise
 
 LexiconSource = str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | None
@@ -31,6 +32,7 @@ CREATE TABLE concepts (key TEXT PRIMARY KEY, record BLOB, described INTEGER);
 CREATE INDEX bank ON concepts (described);
 CREATE TABLE terms (term TEXT, rank INTEGER, key TEXT, kind TEXT, PRIMARY KEY (term, key))
     WITHOUT ROWID;
+CREATE TABLE heads (word TEXT, key TEXT, PRIMARY KEY (word, key)) WITHOUT ROWID;
 CREATE TABLE rejections (term TEXT, key TEXT, reason TEXT, PRIMARY KEY (term, key)) WITHOUT ROWID;
 """
 
@@ -84,6 +86,10 @@ class Index:
         )
         return [Match(_decode(record), kind) for rank, record, kind in rows if rank == rows[0][0]]
 
+    def described_as(self, word: str) -> set[str]:
+        """The ids of the concepts with a description whose head noun this is."""
+        return {key for (key,) in self._rows("SELECT key FROM heads WHERE word = ?", word)}
+
     def rejections(self, term: str) -> list[tuple[str, str]]:
         """The ids of the concepts that turned down a `term_key`, each with the reason."""
         return self._rows("SELECT key, reason FROM rejections WHERE term = ?", term)
@@ -120,6 +126,10 @@ class Lexicon:
     def knows(self, word: str) -> bool:
         """Whether a word is a term, or one with too many senses to be one."""
         return bool(self.lookup(word)) or self.is_ambiguous(term_key(word))
+
+    def described_as(self, word: str) -> set[str]:
+        """The ids of the concepts with a description whose head noun this is."""
+        return set().union(*(index.described_as(word) for index in (*self.own, self.built_in)))
 
     def included(self, concepts: Sequence[Concept]) -> list[Concept]:
         """The narrower concepts that are searched for with these."""
@@ -168,8 +178,15 @@ def _write_index(concepts: list[Concept], path: Path) -> None:
         for concept in concepts
         for term, reason in concept.rejected.items()
     ]
+    heads = [
+        (word, concept.key)
+        for concept in concepts
+        for text in concept.descriptions
+        for word in first_group(normalise(text))[-1:]
+    ]
     with closing(sqlite3.connect(path)) as database, database:
         database.executescript(SCHEMA)
         database.executemany("INSERT INTO concepts VALUES (?, ?, ?)", records)
         database.executemany("INSERT OR IGNORE INTO terms VALUES (?, ?, ?, ?)", terms)
+        database.executemany("INSERT OR IGNORE INTO heads VALUES (?, ?)", heads)
         database.executemany("INSERT OR IGNORE INTO rejections VALUES (?, ?, ?)", rejections)

@@ -10,6 +10,7 @@ from itertools import takewhile
 
 from synground import data
 from synground.photos.colours import COLOURS
+from synground.text.clauses import LINKS
 
 # Each colour in English, German, Spanish, French and Chinese; model-written.
 PATTERNS = {
@@ -27,16 +28,6 @@ PATTERNS = {
 }
 # A colour's direction in a text space is its mean over these objects.
 CARRIERS = "car shirt cup bag chair flower bird hat box umbrella ball dog".split()
-# What follows one of these words describes something else, or denies it.
-FOREIGN_LINKS = {
-    "mit": "with", "auf": "on", "im": "in", "am": "at", "neben": "beside", "ohne": "without",
-    "con": "with", "en": "in", "de": "of", "del": "of", "sin": "without", "sobre": "on",
-    "avec": "with", "sur": "on", "dans": "in", "sans": "without",
-}  # fmt: skip
-LINKS = frozenset(FOREIGN_LINKS) | frozenset(
-    "in on at with without of near next by beside behind under above over from to for not no non "
-    "that which who wearing holding carrying riding eating like but except".split()
-)
 JOINING_WORDS = ("and", "und", "y", "et")
 _WORD = re.compile("|".join(f"(?P<{colour}>{pattern})" for colour, pattern in PATTERNS.items()))
 _PART = re.compile(r"[a-z]{2,}ed")  # "haired", but not "bed" or "two-wheeled"

@@ -1,20 +1,15 @@
 """Which known things an English phrase mentions, and which of them it asks for."""
 
 from dataclasses import dataclass
+from itertools import dropwhile
 from typing import NamedTuple
 
 from synground.lexicon.index import Lexicon, Match
-from synground.text.colours import FOREIGN_LINKS, LINKS
+from synground.text.clauses import CLAUSE_OPENERS, FOREIGN_LINKS
 from synground.text.concepts import ATTRIBUTES
 
 MAX_TERM_WORDS = 4
 NOUN_KINDS = ("name", "synonym", "plural", "homonym")
-# Model-written lists. A clause about the head begins at these.
-CLAUSE_OPENERS = LINKS | frozenset(
-    "where whose when you we they it is are has have as into onto inside outside between around "
-    "along across through against among atop below beneath underneath up down off out toward "
-    "towards containing pulling towing showing worn held kept made used full".split()
-)
 GROUP_ENDS = CLAUSE_OPENERS | {",", "and", "or"}
 # "Slice of pizza" asks for pizza.
 AMOUNTS = frozenset(
@@ -22,6 +17,10 @@ AMOUNTS = frozenset(
 )
 FOREIGN_ARTICLES = frozenset(
     "der das dem den einem einer einen ein eine el la los las un una le les une".split()
+)
+DETERMINERS = frozenset(
+    "my your his her its our their this that these those another other several many numerous few "
+    "all any every each both one two three four five six seven eight nine ten".split()
 )
 QUESTION_WORDS = ("what", "where", "who")
 ANIMATE = frozenset({"person.n.01", "animal.n.01"})
@@ -115,6 +114,11 @@ def without_class_word(parsed: Parse, lexicon: Lexicon) -> list[Match]:
         return []
     classes = {match.concept.key for match in last.matches if match.concept.includes}
     return [m for m in first.matches if classes & lexicon.ancestors([m.concept]).keys()]
+
+
+def without_determiners(phrase: str) -> str:
+    """Without the possessives and counts that open it: "her three cats" asks for cats."""
+    return " ".join(dropwhile(DETERMINERS.__contains__, phrase.split()))
 
 
 def chinese_head(phrase: str) -> str:

@@ -17,6 +17,12 @@ CANDIDATES = 6
 COMMONNESS_BONUS = 0.03  # only shortlists; the weights then judge commonness for themselves
 # Ridge regression pulls its answers towards the mean, which this undoes.
 ADAPTER_GAIN = 1.5
+# The chance of a paraphrase is stretched from a range to 0..1, so that most phrases go one way.
+VAGUE_RANGE = (0.25, 0.65)
+SPECIFIC_RANGE = (0.35, 0.75)  # where the head noun itself names something
+MISFIT_ODDS = 0.3
+MIN_WEIGHT = 0.05
+MIN_CLASS_SIZE = 4
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _FUNCTION_WORDS = GROUP_ENDS | ARTICLES
 
@@ -207,6 +213,31 @@ def shortlist(
         agreement,
     ]
     return Shortlist([table.concepts[n] for n in numbers], np.array(cues), np.array(other))
+
+
+def choose(
+    parsed: Parse, candidates: Shortlist, weights: Weights, lexicon: Lexicon
+) -> list[tuple[float, Concept]]:
+    """The concepts that a phrase may mean, likeliest first, with weights that sum to at most 1.
+
+    A phrase whose head names a common thing asks for that thing. To mean another it needs more
+    evidence, above all if that one is never described by the same noun, as a zebra is by "horse".
+    """
+    chances, head = weights.chances(candidates), parsed.words[parsed.head]
+    senses = [match.concept for match in parsed.head_matches]
+    nouns = {head, *(term for sense in senses for term in sense.synonyms)}
+    described = set().union(*map(lexicon.described_as, nouns))
+    is_class = any(len(sense.includes) >= MIN_CLASS_SIZE for sense in senses)
+    is_common = not is_class and any(sense.commonness for sense in senses)
+    if is_common:
+        fitting = [concept.key in described for concept in candidates.concepts]
+        chances[:-1] *= np.where(fitting, 1, MISFIT_ODDS)
+    chances = chances[:-1] / chances.sum()
+    is_specific = is_common or (lexicon.knows(head) and not is_class and not described)
+    share = np.interp(chances.sum(), SPECIFIC_RANGE if is_specific else VAGUE_RANGE, (0, 1))
+    chances *= share * chances >= MIN_WEIGHT * chances.sum()
+    order = np.argsort(-chances, kind="stable")[: np.count_nonzero(chances)]
+    return [(float(share * chances[n] / chances.sum()), candidates.concepts[n]) for n in order]
 
 
 def _has_common_head(parsed: Parse) -> bool:

@@ -6,7 +6,7 @@ from functools import cache
 
 from synground import data
 
-SPELLING_VERSION = 1  # raise it with any change to `normalise`, so that indexes are built again
+SPELLING_VERSION = 2  # raise it with any change to `normalise`, so that indexes are built again
 ARTICLES = frozenset({"a", "an", "the"})
 # Dropped only at the start: further on, most of these are other words.
 OPENING_ARTICLES = frozenset(

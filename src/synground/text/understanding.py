@@ -12,8 +12,15 @@ from synground.lexicon.file import Concept
 from synground.lexicon.index import Lexicon, Match, term_key
 from synground.photos.colours import COLOURS
 from synground.text.colours import named_colours, without_colours
-from synground.text.grammar import Parse, chinese_head, parse, with_names, without_class_word
-from synground.text.paraphrases import Table, Weights, shortlist
+from synground.text.grammar import (
+    Parse,
+    chinese_head,
+    parse,
+    with_names,
+    without_class_word,
+    without_determiners,
+)
+from synground.text.paraphrases import MIN_WEIGHT, Table, Weights, choose, shortlist
 from synground.text.readings import Reading, Sense
 from synground.text.routing import Router
 from synground.text.spelling import normalise
@@ -21,9 +28,6 @@ from synground.text.towers import TextTowers
 
 Vectors = tuple[Array, Array]  # the namer's (Dn,) and the proposer's (Dp,)
 
-# The chance of a paraphrase is stretched from this range to 0..1, so most phrases go one way.
-PARAPHRASE_RANGE = (0.25, 0.65)
-MIN_WEIGHT = 0.05
 MIN_CHECKED_WEIGHT = 0.8  # a paraphrase this sure of its concept is told from that one's opposites
 
 
@@ -99,22 +103,35 @@ class Interpreter:
 
     def understand(self, phrase: str) -> Query:
         """Raises `QueryError` if the phrase is unknown and too long for the towers."""
-        if matches := self.lexicon.lookup(phrase):
-            return self._known(matches)
-        if self.lexicon.is_ambiguous(term_key(phrase)):
-            return self._query(Reading("as written", (Sense(phrase),)), [self._vectors(phrase)])
-        colours = named_colours(phrase)
-        if colours and (matches := self.lexicon.lookup(without_colours(phrase))):
-            return self._known(matches, colours)
+        if query := self._look_up(phrase):
+            return query
         parsed = parse(phrase, self.lexicon)
         named = normalise(with_names(parsed, self.lexicon))
-        matches = self.lexicon.lookup(named) or without_class_word(parsed, self.lexicon)
-        if matches := matches or self.lexicon.lookup(chinese_head(phrase)):
-            query = self._known(matches, colours)
-            return replace(query, reading=replace(query.reading, seen=False))
+        for simpler in (named, without_determiners(phrase), chinese_head(phrase)):
+            if simpler != phrase and (query := self._look_up(simpler)):
+                return replace(query, reading=replace(query.reading, seen=False))
+        if matches := without_class_word(parsed, self.lexicon):
+            return self._known(matches, seen=False)
         return self._unknown(named if self.towers.fits(named) else phrase)
 
-    def _known(self, matches: Sequence[Match], colours: tuple[int, ...] = ()) -> Query:
+    def _look_up(self, phrase: str) -> Query | None:
+        """The query for a term, alone or with its colours."""
+        matches, colours = self.lexicon.lookup(phrase), named_colours(phrase)
+        # WordNet's rare senses give way to plain colours: its "white horse" is a wave.
+        is_settled = any(concept.commonness or not concept.id for concept, _ in matches)
+        if colours and not is_settled and (plain := self.lexicon.lookup(without_colours(phrase))):
+            return self._known(plain, colours, seen=False)
+        if matches:
+            return self._known(matches)
+        if self.lexicon.is_ambiguous(term_key(phrase)):
+            reading = Reading("as written", (Sense(phrase),))
+            concepts = _head_concepts(parse(phrase, self.lexicon))
+            return self._query(reading, [self._vectors(phrase)], colours, concepts)
+        return None
+
+    def _known(
+        self, matches: Sequence[Match], colours: tuple[int, ...] = (), *, seen: bool = True
+    ) -> Query:
         concepts = [match.concept for match in matches]
         attribute = " and ".join(COLOURS[colour] for colour in colours)
         definitions: dict[str, list[str]] = {}
@@ -123,7 +140,7 @@ class Interpreter:
             definitions.setdefault(phrase, []).append(concept.definition)
         senses = tuple(Sense(name, 1.0, "; or ".join(texts)) for name, texts in definitions.items())
         includes = tuple(concept.name for concept in self.lexicon.included(concepts))
-        reading = Reading(matches[0].kind, senses, includes, seen=not colours)
+        reading = Reading(matches[0].kind, senses, includes, seen=seen)
         vectors = [self._vectors(phrase) for phrase in (*definitions, *includes)]
         return self._query(reading, vectors, colours, concepts)
 
@@ -140,25 +157,20 @@ class Interpreter:
             descriptiveness=descriptiveness,
             agreement=self.router.agreement(phrase, namer, proposer),
         )
-        *chances, other = weights.chances(candidates)
-        share = float(np.interp(1 - other, PARAPHRASE_RANGE, (0, 1)))
-        meant = sorted(
-            (
-                (weight, self.lexicon.resolve(concept)[0])
-                for concept, chance in zip(candidates.concepts, chances, strict=True)
-                if (weight := share * chance / sum(chances)) >= MIN_WEIGHT
-            ),
-            key=lambda pair: -pair[0],
-        )
+        meant = [
+            (weight, self.lexicon.resolve(concept)[0])
+            for weight, concept in choose(parsed, candidates, weights, self.lexicon)
+        ]
+        share = sum(weight for weight, _ in meant)
         senses = [Sense(concept.name, weight, concept.definition) for weight, concept in meant]
         vectors = [self._vectors(sense.phrase) for sense in senses]
-        if not meant or 1 - share >= MIN_WEIGHT:
-            senses.append(Sense(phrase, 1 - share if meant else 1))
+        if 1 - share >= MIN_WEIGHT:
+            senses.append(Sense(phrase, 1 - share))
             own = self.router.route(phrase, namer, proposer)
             vectors.append(weights.adapt(*own, descriptiveness))
         total = sum(sense.weight for sense in senses)
         weighted = tuple(replace(s, weight=round(float(s.weight / total), 3)) for s in senses)
-        if share > 0.5 and meant:
+        if share > 0.5:
             concepts = [concept for weight, concept in meant if weight > MIN_CHECKED_WEIGHT]
             colours = self._added_colours(phrase, meant[0][1])
         else:
