@@ -5,11 +5,14 @@ import json
 import numpy as np
 import pytest
 from checks import CUP, MOTORCYCLE, iou, run_command
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
 from PIL import Image
 
 import synground
 from synground.boxes import box_iou
 from synground.datasets import read_dataset
+from synground.text.spelling import is_empty
 
 
 @pytest.fixture(scope="module")
@@ -141,6 +144,18 @@ def test_mouse_finds_the_device_and_the_rodent_does_not(model, coco):
     for scene, box in coco("mouse", 2):
         assert covers(model.find(scene, "mouse"), box)
         assert not covers(model.find(scene, "mouse (animal)"), box)
+
+
+WORDS = "red two of , mit 的 dog sofa's - her riding what and ? 狗 toy piece -ing 5".split()
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from(WORDS) | st.text(max_size=3), min_size=1, max_size=5))
+def test_any_phrase_has_a_reading_and_probabilities(model, scenes, words):
+    assume(not is_empty(phrase := " ".join(words)))
+    found = model.find(scenes["cat"], phrase, threshold=0)
+    assert found.readings[phrase].senses
+    assert 0 <= found.scores[-1] <= found.scores[0] <= 1
 
 
 def test_results_say_how_a_query_was_understood(model, scenes):

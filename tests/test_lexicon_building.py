@@ -106,6 +106,7 @@ def test_building_from_wordnet_alone(names, tmp_path):
     assert (mouse.id, crane.id, robot.id) == ("mouse.n.01", "crane.n.05", "")
     own = synground.load(device="cpu", lexicon=tmp_path / "names-lexicon.json")
     assert [sense.phrase for sense in own.understand("mouse").senses] == ["mouse animal"]
+    assert own.understand("crane (bird)").senses[0].phrase == "crane (wading bird)"
 
 
 def test_the_other_names_settle_a_sense(tmp_path):

@@ -139,8 +139,16 @@ class Lexicon:
     def resolve(self, own: Concept) -> list[Concept]:
         """The built-in concepts that a user's concept is by id or by name, or else itself."""
         if own.id:
-            return [self.built_in.concept(own.id) or own]
+            shared = self.built_in.concept(own.id)
+            return [self._unmistakable(shared) if shared else own]
         return [match.concept for match in self.built_in.matches(term_key(own.name))] or [own]
+
+    def _unmistakable(self, concept: Concept) -> Concept:
+        """The concept, named so that the towers read this sense: "crane (wading bird)"."""
+        if concept.commonness or not self.is_ambiguous(term_key(concept.name)):
+            return concept
+        kind = next(iter(self.ancestors([concept]).values()), concept)
+        return msgspec.structs.replace(concept, name=f"{concept.name} ({kind.name})")
 
     def ancestors(self, concepts: Sequence[Concept]) -> dict[str, Concept]:
         """Everything that the concepts are kinds of, by id, nearest first."""
