@@ -126,8 +126,8 @@ def test_animal_finds_dogs_and_zebras(model, coco, name):
 
 def test_a_hot_dog_is_no_dog(model, coco):
     for name, other in (("hot dog", "dog"), ("dog", "hot dog")):
-        photos = coco(name, 5)
-        assert sum(covers(model.find(scene, name), box) for scene, box in photos) >= 2
+        photos = coco(name, 9)
+        assert sum(covers(model.find(scene, name), box) for scene, box in photos) >= 3
         assert not any(covers(model.find(scene, other), box) for scene, box in photos)
 
 

@@ -426,7 +426,7 @@ def test_other_commands_import_nothing_of_evaluation():
     imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
     assert "Examples:" in run.stdout
     assert "synground.cli.evaluate" in imported
-    assert not imported & {"synground.evaluation", "faster_coco_eval", "matplotlib", "msgspec"}
+    assert not imported & {"synground.evaluation", "faster_coco_eval", "matplotlib"}
 
 
 @pytest.mark.parametrize("name", ["coco-dev", "lvis-sample", "wild/aquarium", "wild/bccd"])

@@ -107,7 +107,8 @@ class Interpreter:
             return query
         parsed = parse(phrase, self.lexicon)
         named = normalise(with_names(parsed, self.lexicon))
-        for simpler in (named, without_determiners(phrase), chinese_head(phrase)):
+        unbracketed = re.sub(r"[()]", "", phrase)
+        for simpler in (named, unbracketed, without_determiners(phrase), chinese_head(phrase)):
             if simpler != phrase and (query := self._look_up(simpler)):
                 return replace(query, reading=replace(query.reading, seen=False))
         if matches := without_class_word(parsed, self.lexicon):
