@@ -180,7 +180,7 @@ class Interpreter:
         return self._query(reading, vectors, colours, concepts)
 
     def _added_colours(self, phrase: str, concept: Concept) -> tuple[int, ...]:
-        """A paraphrase's colours, unless they only describe the kind: "orange root vegetable".
+        """A paraphrase's colours, unless they only describe the kind: "orange root for rabbits".
 
         They do if its definition has them, or two of its descriptions.
         """
