@@ -90,9 +90,10 @@ def build_lexicon(
         raise LexiconError(f"{target} exists, and may hold your edits: use --force to replace it")
     target.parent.mkdir(parents=True, exist_ok=True)
     journal = target.with_name(f"{target.name}.answers")
-    models = [open_language_model(name or llm, endpoint, journal) for name in (llm, judge) if llm]
+    generator = open_language_model(llm, endpoint, journal) if llm else None
+    judging = open_language_model(judge, endpoint, journal) if judge and judge != llm else generator
     meanings = load(device="cpu")._queries.interpreter.meanings
-    concepts = Builder(meanings, *models, languages=languages).build(entries)
+    concepts = Builder(meanings, generator, judging, languages=languages).build(entries)
     write_concepts(concepts, target)
     journal.unlink(missing_ok=True)
     return concepts
@@ -204,8 +205,7 @@ class Builder:
             concept.descriptions = [
                 text
                 for text in prompts.descriptions(ask, concept)
-                if not self._lexicon.lookup(text)
-                and not self._lexicon.is_ambiguous(term_key(text))
+                if not self._lexicon.knows(text)
                 and self._meanings([text])[0] @ portrait >= MIN_DESCRIPTION_SIMILARITY
             ]
         for language in (code for code in self._languages if code not in concept.translations):

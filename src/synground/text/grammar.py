@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import dropwhile
 from typing import NamedTuple
 
+from synground.lexicon.file import Concept
 from synground.lexicon.index import Lexicon, Match
 from synground.text.clauses import CLAUSE_OPENERS, FOREIGN_LINKS
 from synground.text.concepts import ATTRIBUTES
@@ -53,13 +54,23 @@ class Parse:
         """The senses of the term that ends in the head noun."""
         return next((m.matches for m in self.mentions if m.end == self.head + 1), [])
 
+    @property
+    def head_concepts(self) -> list[Concept]:
+        """The concepts of `head_matches`."""
+        return [match.concept for match in self.head_matches]
+
+    @property
+    def has_common_head(self) -> bool:
+        """Whether the head noun names a concept that has descriptions."""
+        return any(concept.descriptions for concept in self.head_concepts)
+
     def named_things(self) -> set[str]:
         """The ids of the concepts that it mentions.
 
         After a head that is only a class word, a noun that modifies another may still be the
         thing meant: "device for making phone calls".
         """
-        is_vague = not any(match.concept.descriptions for match in self.head_matches)
+        is_vague = not self.has_common_head
         return {
             match.concept.key
             for start, end, matches in self.mentions

@@ -142,7 +142,7 @@ class Shortlist:
 
 def probe_cues(point: Array, parsed: Parse) -> Array:
     """What `Weights.probe` weighs."""
-    return np.append(point, [_has_common_head(parsed), len(parsed.words) == 1, 1])
+    return np.append(point, [parsed.has_common_head, len(parsed.words) == 1, 1])
 
 
 def shortlist(
@@ -170,14 +170,14 @@ def shortlist(
         unsaid: A text that training treats as absent from the lexicon.
     """
     nearness = similarities.mean(axis=0)
-    heads = {match.concept.key for match in parsed.head_matches}
+    heads = {concept.key for concept in parsed.head_concepts}
     mentioned = parsed.named_things()
     barred = [table.numbers[key] for key in mentioned if key in table.numbers]
     ranking = nearness + COMMONNESS_BONUS * table.commonness
     ranking[barred] = -np.inf
     numbers = np.argsort(-ranking, kind="stable")[:CANDIDATES]
     words, head = _words(" ".join(parsed.words)), _words(parsed.words[parsed.head])
-    common_head = _has_common_head(parsed)
+    common_head = parsed.has_common_head
     cues, any_fits = [], False
     for number in numbers:
         concept = table.concepts[number]
@@ -224,7 +224,7 @@ def choose(
     evidence, above all if that one is never described by the same noun, as a zebra is by "horse".
     """
     chances, head = weights.chances(candidates), parsed.words[parsed.head]
-    senses = [match.concept for match in parsed.head_matches]
+    senses = parsed.head_concepts
     nouns = {head, *(term for sense in senses for term in sense.synonyms)}
     described = set().union(*map(lexicon.described_as, nouns))
     is_class = any(len(sense.includes) >= MIN_CLASS_SIZE for sense in senses)
@@ -238,10 +238,6 @@ def choose(
     chances *= share * chances >= MIN_WEIGHT * chances.sum()
     order = np.argsort(-chances, kind="stable")[: np.count_nonzero(chances)]
     return [(float(share * chances[n] / chances.sum()), candidates.concepts[n]) for n in order]
-
-
-def _has_common_head(parsed: Parse) -> bool:
-    return any(match.concept.descriptions for match in parsed.head_matches)
 
 
 def _words(text: str) -> set[str]:

@@ -13,7 +13,6 @@ from synground.lexicon.index import Lexicon, Match, term_key
 from synground.photos.colours import COLOURS
 from synground.text.colours import named_colours, without_colours
 from synground.text.grammar import (
-    Parse,
     chinese_head,
     parse,
     with_names,
@@ -126,7 +125,7 @@ class Interpreter:
             return self._known(matches)
         if self.lexicon.is_ambiguous(term_key(phrase)):
             reading = Reading("as written", (Sense(phrase),))
-            concepts = _head_concepts(parse(phrase, self.lexicon))
+            concepts = parse(phrase, self.lexicon).head_concepts
             return self._query(reading, [self._vectors(phrase)], colours, concepts)
         return None
 
@@ -175,7 +174,7 @@ class Interpreter:
             concepts = [concept for weight, concept in meant if weight > MIN_CHECKED_WEIGHT]
             colours = self._added_colours(phrase, meant[0][1])
         else:
-            concepts, colours = _head_concepts(parsed), named_colours(phrase)
+            concepts, colours = parsed.head_concepts, named_colours(phrase)
         reading = Reading("paraphrase" if meant else "as written", weighted)
         return self._query(reading, vectors, colours, concepts)
 
@@ -223,10 +222,6 @@ class Interpreter:
 
     def _read_with_towers(self, phrase: str) -> tuple[Array, Array | None]:
         return self.towers.namer_vectors([phrase])[0], self.towers.proposer_vectors([phrase])[0]
-
-
-def _head_concepts(parsed: Parse) -> list[Concept]:
-    return [match.concept for match in parsed.head_matches]
 
 
 def _stack(vectors: Sequence[Vectors]) -> Vectors:
