@@ -7,6 +7,7 @@ from synground.errors import (
     PhotoError,
     QueryError,
     SyngroundError,
+    TrainingError,
 )
 from synground.model import Model, load
 from synground.results.found import Detection, Found
@@ -26,5 +27,6 @@ __all__ = [
     "Reading",
     "Scene",
     "SyngroundError",
+    "TrainingError",
     "load",
 ]

@@ -23,3 +23,7 @@ class DataError(SyngroundError):
 
 class LexiconError(SyngroundError):
     """A lexicon or a list of names cannot be read, or a language model fails while making one."""
+
+
+class TrainingError(SyngroundError):
+    """A training run cannot start or go on."""

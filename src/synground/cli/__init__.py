@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import synground
-from synground.cli import lexicon
+from synground.cli import lexicon, pretrain
 from synground.cli.bench import bench
 from synground.cli.download import download
 from synground.cli.evaluate import evaluate
@@ -27,6 +27,7 @@ for command in (find, explain, download, bench):
     app.command()(command)
 app.command("eval")(evaluate)
 app.add_typer(lexicon.app, name="lexicon")
+app.add_typer(pretrain.app, name="pretrain")
 
 
 def _show_version(asked: bool) -> None:

@@ -35,3 +35,38 @@ PrecisionOption = Annotated[
 ThreadsOption = Annotated[
     int | None, typer.Option("--threads", min=1, help="CPU threads. Default: one for each core.")
 ]
+
+DataArgument = Annotated[
+    Path, typer.Argument(help="A set's folder, a COCO or LVIS .json, or a YOLO data.yaml.")
+]
+ImagesOption = Annotated[
+    Path | None,
+    typer.Option("--images", help="The photos' folder, if it is not beside the labels."),
+]
+TrainSplitOption = Annotated[
+    str | None, typer.Option("--split", help="Default: the only one, else the training split.")
+]
+LimitOption = Annotated[
+    int | None, typer.Option("--limit", min=1, help="Use only the first N photos.")
+]
+EpochsOption = Annotated[
+    int | None, typer.Option("--epochs", min=1, help="Passes over the photos.")
+]
+BatchOption = Annotated[
+    int | None, typer.Option("--batch-size", min=1, help="Photos in a step, over all processes.")
+]
+RateOption = Annotated[float | None, typer.Option("--learning-rate", help="At its peak.")]
+SeedOption = Annotated[int, typer.Option("--seed", min=0, help="The same seed gives the same run.")]
+TrainDeviceOption = Annotated[
+    str | None, typer.Option("--device", help="cpu or cuda. Default: CUDA if present.")
+]
+TrainPrecisionOption = Annotated[
+    str | None,
+    typer.Option("--precision", help="float32, bfloat16 or float16. Default: bfloat16 on CUDA."),
+]
+MicroBatchOption = Annotated[
+    int | None,
+    typer.Option(
+        "--micro-batch", min=1, help="Photos that a process holds at once, to save memory."
+    ),
+]

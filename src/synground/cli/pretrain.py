@@ -1,0 +1,9 @@
+"""`synground pretrain`: the stages that make a model. Each has a file of its own."""
+
+import typer
+
+app = typer.Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    help="Train a tower with SynCLIP, an F-ViT detector, or the default model's region head.",
+)
