@@ -9,6 +9,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
 from synground.arrays import Array
+from synground.errors import PhotoError, TrainingError
 from synground.files import replacing
 from synground.runtime.cache import cache_root
 
@@ -28,7 +29,10 @@ class FeatureCache:
 
     def file(self, photo: Path, variant: str = "") -> Path:
         """Where a photo's features are kept. It follows the photo's content, not its name."""
-        key = _digest(photo.read_bytes() + variant.encode())[:32]
+        try:
+            key = _digest(photo.read_bytes() + variant.encode())[:32]
+        except OSError as error:
+            raise PhotoError(f"cannot read {photo}: {error.strerror}") from error
         return self.folder / key[:2] / f"{key}.safetensors"
 
     def get(self, photo: Path, compute: Callable[[], Features], variant: str = "") -> Features:
@@ -38,8 +42,13 @@ class FeatureCache:
             return load_file(file)
         except (OSError, SafetensorError):
             features = {k: np.require(v, requirements="C") for k, v in compute().items()}
-        with replacing(file) as draft:
-            save_file(features, draft)
+        try:
+            with replacing(file) as draft:
+                save_file(features, draft)
+        except (OSError, SafetensorError) as error:
+            raise TrainingError(
+                f"cannot keep features in {self.folder} (SYNGROUND_CACHE moves it): {error}"
+            ) from error
         return features
 
 

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from synground.errors import TrainingError
 
@@ -34,11 +34,11 @@ class Schedule:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        for name in ("epochs", "batch_size", "learning_rate"):
-            if not 0 < getattr(self, name) < math.inf:
-                raise TrainingError(f"{name} must be above 0, not {getattr(self, name)}")
-        if self.seed < 0:
-            raise TrainingError(f"seed must not be negative, not {self.seed}")
+        _check_signs(
+            self,
+            positive=("epochs", "batch_size", "learning_rate", "clip_norm"),
+            or_zero=("weight_decay", "warmup_steps", "seed"),
+        )
 
     def rate(self, step: int, steps_per_epoch: int) -> float:
         """The learning rate of a step, counted from 0."""
@@ -56,7 +56,7 @@ class Machine:
 
     Attributes:
         device: "cpu" or "cuda"; by default CUDA if there is one.
-        precision: By default bfloat16 on CUDA and float32 on the CPU.
+        precision: By default float32 on the CPU, and on CUDA bfloat16 or, lacking it, float16.
         micro_batch: Examples that a process holds at once; gradients accumulate over the rest.
         workers: Processes that load examples; by default none on the CPU and a few on CUDA.
         save_seconds: Time between checkpoints.
@@ -67,3 +67,25 @@ class Machine:
     micro_batch: int | None = None
     workers: int | None = None
     save_seconds: float = 120
+
+    def __post_init__(self) -> None:
+        if self.device not in (None, "cpu", "cuda"):
+            raise TrainingError(
+                f"training runs on cpu or cuda, not {self.device!r}; "
+                "CUDA_VISIBLE_DEVICES chooses among GPUs"
+            )
+        if self.precision not in (None, *get_args(Precision)):
+            raise TrainingError(
+                f"precision must be one of {', '.join(get_args(Precision))}, not {self.precision!r}"
+            )
+        _check_signs(self, positive=("micro_batch",), or_zero=("workers",))
+        if not self.save_seconds >= 0:
+            raise TrainingError(f"save_seconds must be 0 or more, not {self.save_seconds}")
+
+
+def _check_signs(settings: object, *, positive: tuple[str, ...], or_zero: tuple[str, ...]) -> None:
+    for name in (*positive, *or_zero):
+        value = getattr(settings, name)
+        if value is not None and not (0 < value < math.inf or (value == 0 and name in or_zero)):
+            wanted = "above 0" if name in positive else "0 or more"
+            raise TrainingError(f"{name} must be {wanted}, not {value}")

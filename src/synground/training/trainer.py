@@ -5,26 +5,32 @@ run resumes exactly, and any split over processes and micro-batches gives the sa
 """
 
 import math
+import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 import torch
 from accelerate import Accelerator
-from accelerate.state import AcceleratorState
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
-from synground.errors import TrainingError
+from synground.errors import SyngroundError, TrainingError
 from synground.progress import progress
+from synground.training.processes import add_up, on_main, start
 from synground.training.runs import History, Run
 from synground.training.settings import Machine, Schedule
 
+__all__ = ["History", "Recipe", "Source", "fit", "start"]
+
 Item = TypeVar("Item")
-MIXED_PRECISION = {"float32": "no", "bfloat16": "bf16", "float16": "fp16"}
+Key = tuple[int, int, int]  # an epoch, an example, and how often the epoch has now used it
+MAX_WORKERS = 8
+MAX_OVERFLOWS = 32  # in a row; each halves float16's loss scale, which starts at 2**16
 
 
 class Source(Generic[Item]):
@@ -53,14 +59,6 @@ class Recipe(nn.Module, Generic[Item]):
         raise NotImplementedError
 
 
-def start(machine: Machine) -> Accelerator:
-    """Join the other processes, if a launcher started any."""
-    on_cpu = machine.device == "cpu" or not torch.cuda.is_available()
-    AcceleratorState._reset_state()  # it would hold on to an earlier run's precision
-    precision = machine.precision or ("float32" if on_cpu else "bfloat16")
-    return Accelerator(cpu=on_cpu, mixed_precision=MIXED_PRECISION[precision])
-
-
 def fit(
     recipe: Recipe[Item],
     source: Source[Item],
@@ -82,102 +80,181 @@ def fit(
         validate: Called on the main process with the epochs done, after each; gives figures to log.
     """
     accelerator = start(machine)
-    recipe.to(accelerator.device)
-    trained = {name: p for name, p in recipe.named_parameters() if p.requires_grad}
-    optimiser = torch.optim.AdamW(
-        [
-            {"params": [p for p in trained.values() if p.ndim > 1]},
-            {"params": [p for p in trained.values() if p.ndim <= 1], "weight_decay": 0},
-        ],
-        weight_decay=schedule.weight_decay,
-        fused=True,
-    )
-    run = Run(folder, f"{identity}\n{schedule}", trained, optimiser, accelerator)
-    first = run.resume()
-    wrapped, stepper = accelerator.prepare(recipe, optimiser)
-    per_epoch = math.ceil(len(source) / schedule.batch_size)
-    steps = range(first, schedule.epochs * per_epoch)
-    loader: DataLoader[Any] = DataLoader(
-        _Loading(source, schedule.seed),  # type: ignore[arg-type]
-        batch_sampler=_batches(len(source), schedule, steps, accelerator),  # type: ignore[arg-type]
-        collate_fn=list,
-        num_workers=machine.workers or 0,
-    )
-    saved = time.monotonic()
-    for step, items in zip(progress(steps, "Training"), loader, strict=True):
-        torch.manual_seed(hash((schedule.seed, step)) % 2**63)
-        rate = schedule.rate(step, per_epoch)
-        for group in optimiser.param_groups:
-            group["lr"] = rate
+    if not len(source):
+        raise TrainingError("there are no examples to train on")
+    if schedule.batch_size < accelerator.num_processes:
+        raise TrainingError(
+            f"a batch of {schedule.batch_size} cannot be shared by {accelerator.num_processes} "
+            "processes: raise the batch size or start fewer"
+        )
+    stepper = _Stepper(recipe, schedule, machine.micro_batch, accelerator)
+    per_epoch, job = math.ceil(len(source) / schedule.batch_size), (identity, schedule, len(source))
+    with Run(folder, repr(job), recipe, stepper.optimiser, accelerator) as run:
+        steps = range(run.resume(), schedule.epochs * per_epoch)
+        batches = _load(source, schedule, steps, machine.workers, accelerator)
+        shown = progress(steps, "Training") if accelerator.is_main_process else steps
+        saved = time.monotonic()
         recipe.train()
-        losses = _backward(recipe, wrapped, items, machine.micro_batch, accelerator)
-        if not math.isfinite(sum(losses.values())):
+        try:
+            for step, items in zip(shown, batches, strict=True):
+                done, rate = step + 1, schedule.rate(step, per_epoch)
+                losses = stepper.step(items, step, rate)
+                run.log(done, {f"loss/{k}": v for k, v in losses.items()} | {"rate": rate})
+                if validate and done % per_epoch == 0:
+                    recipe.eval()
+                    figures = on_main(accelerator, partial(validate, done // per_epoch))
+                    run.log(done, {f"validation/{k}": v for k, v in figures.items()})
+                    recipe.train()
+                if done == steps.stop or time.monotonic() - saved >= machine.save_seconds:
+                    run.save(done)
+                    saved = time.monotonic()
+        finally:
+            recipe.eval()
+    accelerator.wait_for_everyone()
+    return run.history()
+
+
+class _Objective(nn.Module):
+    """What Accelerate wraps and alters, so that the recipe itself can be trained again."""
+
+    def __init__(self, recipe: Recipe[Any]) -> None:
+        super().__init__()
+        self.recipe = recipe
+        # Always in the graph: a process with nothing to learn from must still join the exchange.
+        self.anchor = nn.Parameter(torch.zeros(()))
+
+    def forward(
+        self, items: Iterator[Any], counts: Mapping[str, float]
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        """The examples' share of the step's loss, and of each part.
+
+        They come as an iterator because DistributedDataParallel moves a list's tensors to the GPU.
+        """
+        shares = {
+            name: total.float() / (counts.get(name, counts[""]) or 1)
+            for name, total in self.recipe(list(items)).items()
+        }
+        return sum(shares.values(), 0 * self.anchor), {k: v.detach() for k, v in shares.items()}
+
+
+class _Stepper:
+    """Turns this process's share of a batch into an update that is the same on all of them."""
+
+    def __init__(
+        self,
+        recipe: Recipe[Any],
+        schedule: Schedule,
+        micro_batch: int | None,
+        accelerator: Accelerator,
+    ) -> None:
+        if not any(parameter.requires_grad for parameter in recipe.parameters()):
+            raise TrainingError("there is nothing to train: every parameter is frozen")
+        self._recipe, self._schedule, self._micro_batch = recipe, schedule, micro_batch
+        self._accelerator, self._overflows = accelerator, 0
+        self._objective = accelerator.prepare(_Objective(recipe))
+        self._trained = [p for p in self._objective.parameters() if p.requires_grad]
+        self.optimiser = torch.optim.AdamW(
+            [
+                {"params": [p for p in self._trained if p.ndim > 1]},
+                {"params": [p for p in self._trained if p.ndim <= 1], "weight_decay": 0},
+            ],
+            weight_decay=schedule.weight_decay,
+            fused=True,
+        )
+        self.optimiser.zero_grad()
+
+    def step(self, items: Sequence[Any], step: int, rate: float) -> dict[str, float]:
+        """Update the weights. Returns each loss's mean, or nothing if float16 overflowed."""
+        self._seed(step)
+        losses, scaler = self._backward(items), self._accelerator.scaler
+        if scaler:
+            scaler.unscale_(self.optimiser)
+        norm = nn.utils.get_total_norm([p.grad for p in self._trained if p.grad is not None])
+        if math.isfinite(sum(losses.values()) + norm.item()):
+            if self._schedule.clip_norm:
+                nn.utils.clip_grads_with_norm_(self._trained, self._schedule.clip_norm, norm)
+            for group in self.optimiser.param_groups:
+                group["lr"] = rate
+            self.optimiser.step()
+            self._overflows = 0
+        elif scaler and self._overflows < MAX_OVERFLOWS:
+            losses, self._overflows = {}, self._overflows + 1
+        else:
             raise TrainingError(
-                f"the loss is not finite at step {step + 1}: lower the learning rate"
+                f"the loss or its gradient is not finite at step {step + 1}: "
+                f"lower the learning rate{' or use another precision' if scaler else ''}"
             )
-        if schedule.clip_norm:
-            accelerator.clip_grad_norm_(trained.values(), schedule.clip_norm)
-        stepper.step()
-        stepper.zero_grad()
-        recipe.eval()
-        run.log(step + 1, {f"loss/{k}": v for k, v in losses.items()} | {"rate": rate})
-        if validate and (step + 1) % per_epoch == 0 and accelerator.is_main_process:
-            figures = validate((step + 1) // per_epoch)
-            run.log(step + 1, {f"validation/{k}": v for k, v in figures.items()})
-        if step == steps[-1] or time.monotonic() - saved >= machine.save_seconds:
-            run.save(step + 1)
-            saved = time.monotonic()
-    recipe.eval()
-    return run.close()
+        if scaler:
+            scaler.update()
+        self.optimiser.zero_grad()
+        return losses
+
+    def _seed(self, step: int) -> None:
+        """For dropout and the like. `torch.manual_seed` is slow: it records a stack trace."""
+        key = [self._schedule.seed, step, self._accelerator.process_index]
+        seed = int(np.random.SeedSequence(key).generate_state(1)[0])
+        torch.default_generator.manual_seed(seed)
+        if self._accelerator.device.type == "cuda":
+            torch.cuda.manual_seed(seed)
+
+    def _backward(self, items: Sequence[Any]) -> dict[str, float]:
+        accelerator, size = self._accelerator, self._micro_batch or len(items)
+        counts = add_up(accelerator, [{"": len(items), **self._recipe.counts(items)}])
+        parts = []
+        for at in range(0, len(items), size):
+            with accelerator.no_sync(self._objective) if at + size < len(items) else nullcontext():
+                loss, shares = self._objective(iter(items[at : at + size]), counts)
+                # Processes' gradients are averaged, and their shares must be added.
+                loss = loss * accelerator.num_processes
+                (accelerator.scaler.scale(loss) if accelerator.scaler else loss).backward()
+            parts.append(shares)
+        return add_up(accelerator, parts)
 
 
-class _Loading(Generic[Item]):
+class _Loading(torch.utils.data.Dataset[Item | SyngroundError]):
     def __init__(self, source: Source[Item], seed: int) -> None:
         self._source, self._seed = source, seed
 
-    def __getitem__(self, key: tuple[int, int]) -> Item:
-        epoch, number = key
-        return self._source.load(number, np.random.default_rng([self._seed, epoch, number, 1]))
+    def __getitem__(self, key: Key) -> Item | SyngroundError:
+        try:
+            return self._source.load(key[1], np.random.default_rng([self._seed, *key]))
+        except SyngroundError as error:  # raised in a worker, its message would gain a traceback
+            return error
 
 
-def _batches(
-    count: int, schedule: Schedule, steps: range, accelerator: Accelerator
-) -> Iterator[list[tuple[int, int]]]:
-    """This process's share of each step, as (epoch, example) pairs."""
-    per_epoch, order = math.ceil(count / schedule.batch_size), None
-    for step in steps:
-        epoch, place = divmod(step, per_epoch)
-        if order is None or place == 0:
-            shuffled = np.random.default_rng([schedule.seed, epoch]).permutation(count)
-            order = np.resize(
-                shuffled, per_epoch * schedule.batch_size
-            )  # the last step wraps round
-        batch = order.reshape(per_epoch, -1)[place]
-        yield [
-            (epoch, int(n)) for n in batch[accelerator.process_index :: accelerator.num_processes]
-        ]
-
-
-def _backward(
-    recipe: Recipe[Item],
-    wrapped: nn.Module,
-    items: Sequence[Item],
-    micro_batch: int | None,
+def _load(
+    source: Source[Item],
+    schedule: Schedule,
+    steps: range,
+    workers: int | None,
     accelerator: Accelerator,
-) -> dict[str, float]:
-    """Add up one step's gradient, and return each loss's mean over all processes."""
+) -> Iterator[list[Item]]:
+    """This process's share of each step."""
+    if workers is None and accelerator.device.type == "cuda":
+        neighbours = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+        workers = min(MAX_WORKERS, (os.cpu_count() or 1) // neighbours - 1)
+    share = slice(accelerator.process_index, None, accelerator.num_processes)
+    keys: Any = (batch[share] for batch in _batches(len(source), schedule, steps))
+    for items in DataLoader(
+        _Loading(source, schedule.seed),
+        batch_sampler=keys,
+        collate_fn=list,
+        num_workers=max(workers or 0, 0),
+    ):
+        for item in items:
+            if isinstance(item, SyngroundError):
+                raise item
+        yield items
 
-    def over_processes(values: Mapping[str, Any]) -> dict[str, float]:
-        local = torch.tensor([float(v) for v in values.values()], device=accelerator.device)
-        return dict(zip(values, accelerator.reduce(local, "sum").tolist(), strict=True))
 
-    counts = over_processes({"": len(items), **recipe.counts(items)})
-    size, means = micro_batch or len(items), dict[str, Tensor]()
-    for at in range(0, len(items), size):
-        with accelerator.no_sync(wrapped) if at + size < len(items) else nullcontext():
-            sums = wrapped(items[at : at + size])
-            shares = {k: total / max(counts.get(k, counts[""]), 1) for k, total in sums.items()}
-            # Processes' gradients are averaged, and their shares must be added.
-            accelerator.backward(sum(shares.values()) * accelerator.num_processes)
-        means = {k: means.get(k, 0) + share.detach() for k, share in shares.items()}
-    return over_processes(means)
+def _batches(count: int, schedule: Schedule, steps: range) -> Iterator[list[Key]]:
+    """Each step's examples. An epoch's last step is filled up with its first ones."""
+    size, order = schedule.batch_size, None
+    for step in steps:
+        epoch, place = divmod(step, math.ceil(count / size))
+        if order is None or place == 0:
+            order = np.random.default_rng([schedule.seed, epoch]).permutation(count)
+        yield [
+            (epoch, int(order[at % count]), at // count + 1)
+            for at in range(place * size, (place + 1) * size)
+        ]
