@@ -1,3 +1,4 @@
+import io
 import json
 
 import numpy as np
@@ -6,7 +7,7 @@ from labelled import coco_labels, write_json
 from PIL import Image
 
 from synground import DataError
-from synground.datasets import list_splits, read_dataset
+from synground.datasets import list_splits, read_dataset, streaming
 from synground.datasets.frames import from_upright, label_turn, to_upright
 from synground.datasets.masks import to_rle
 from synground.photos.reading import read_photo
@@ -116,6 +117,8 @@ def test_every_layout_gives_the_same_photo_and_box(tmp_path, layout):
     [
         ({"notes.txt": ""}, "no labels in"),
         ({"x.json": coco()[:-9]}, r"x\.json is not a COCO annotation file"),
+        ({"x.json": coco().replace('"images"', '"photos"')}, "no list `images`"),
+        ({"x.json": coco().replace("dog", "dög").encode("latin-1")}, "UTF-8"),
         ({"x.json": coco(entry={"bbox": [1, 2, 3]})}, r"x\.json.*annotations\[0\]\.bbox"),
         ({"x.json": coco(entry={"bbox": [9, 9, -3, 4]})}, r"annotations\[0\].*negative"),
         ({"x.json": coco(entry={"bbox": [200, 9, 3, 4]})}, "outside the 100x50 photo"),
@@ -144,6 +147,31 @@ def test_bad_labels_are_named_with_their_cause(tmp_path, files, cause):
     with pytest.raises(DataError, match=cause) as caught:
         read_dataset(write(tmp_path, files))
     assert "\n" not in str(caught.value)
+
+
+@pytest.mark.parametrize("chunk", range(1, 12))
+def test_streamed_lists_are_the_same_wherever_the_text_is_cut(monkeypatch, chunk):
+    monkeypatch.setattr(streaming, "CHUNK", chunk)
+    lists = {"a": [1.5e30, -12345, {"b": [']\\"},', None]}, "é"], "empty": [], "unread": [[1], 2]}
+    for indent in (None, 2):
+        text = json.dumps({"info": {"x": [1]}, "year": 2017} | lists | {"z": [0]}, indent=indent)
+        found = streaming.lists_in(io.StringIO(text))
+        read = {name: list(map(json.loads, rows)) for name, rows in found if name != "unread"}
+        assert read == {"a": lists["a"], "empty": [], "z": [0]}
+        for broken in (text[:-1], text[:40], text + "}", text.replace("-12345,", "-12345")):
+            with pytest.raises(ValueError, match="at character"):
+                list(streaming.lists_in(io.StringIO(broken)))
+
+
+def test_coco_photos_come_in_order_of_id_with_their_labels_in_the_file_s(tmp_path):
+    ids = ["b", 10, 2**70, -3, "a", 9]
+    labels = coco_labels(["cat"], {f"{id}.jpg": (99, 9, []) for id in ids})
+    for left, id in enumerate(ids * 2):
+        labels["images"][left % 6]["id"] = id
+        labels["annotations"] += [{"image_id": str(id), "category_id": 0, "bbox": [left, 0, 1, 1]}]
+    samples = read_dataset(write_json(tmp_path / "x.json", dict(reversed(labels.items())))).samples
+    assert [sample.id for sample in samples] == [-3, 9, 10, 2**70, "a", "b"]
+    assert samples[0].boxes[:, 0].tolist() == [3, 9]
 
 
 def test_unpaired_files_and_empty_boxes_are_reported(tmp_path):

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import TextIO, TypeVar
 
 import msgspec
 
@@ -16,8 +16,16 @@ T = TypeVar("T")
 
 def read_text(path: Path) -> str:
     """UTF-8 text, with or without a byte order mark, with any line ends."""
+    with open_text(path) as file:
+        return file.read()
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
+    """The text of `read_text`, to be read in pieces."""
     try:
-        return path.read_text(encoding="utf-8-sig")
+        with path.open(encoding="utf-8-sig") as file:
+            yield file
     except OSError as error:
         raise DataError(f"cannot read {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
@@ -69,7 +77,11 @@ def replacing(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
+        draft.touch()
+        usual = draft.stat().st_mode
         yield draft
+        if draft.stat().st_mode != usual:  # safetensors makes files that only their owner can read
+            draft.chmod(usual)
         with draft.open("r+b") as file:
             os.fsync(file.fileno())
         draft.replace(path)

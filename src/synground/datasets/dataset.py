@@ -1,4 +1,4 @@
-"""A labelled set in memory, whatever its format on disk."""
+"""A labelled set, whatever its format on disk."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,6 +11,7 @@ import numpy as np
 
 from synground.arrays import Array
 from synground.boxes import box_area
+from synground.datasets.store import Stored
 from synground.errors import DataError
 
 PhotoId = int | str
@@ -34,6 +35,13 @@ class Label(NamedTuple):
     crowd: bool = False
     difficult: bool = False
     mask: bytes = b""
+
+    def checked(self) -> "Label":
+        """Itself, unless its box makes no sense."""
+        left, top, right, bottom = self.box
+        if not (left <= right and top <= bottom and right - left + bottom - top < np.inf):
+            raise DataError(f"{self.origin}: the box has a negative or undefined size")
+        return self
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,9 +90,7 @@ class Sample:
         """Gather and check a photo's labels."""
         width, height = size
         for label in labels:
-            left, top, right, bottom = label.box
-            if not (left <= right and top <= bottom and right - left + bottom - top < np.inf):
-                raise DataError(f"{label.origin}: the box has a negative or undefined size")
+            left, top, right, bottom = label.checked().box
             if left > width or top > height or right < 0 or bottom < 0:
                 raise DataError(f"{label.origin}: the box lies outside the {width}x{height} photo")
         boxes = np.array([label.box for label in labels], dtype=float).reshape(-1, 4)
@@ -118,7 +124,7 @@ class Dataset:
         source: The file or folder of its labels.
         format: "COCO", "LVIS" (federated labels), "YOLO" or "VOC".
         categories: Every class, also those without objects.
-        samples: The photos, in order of id.
+        samples: The photos, in order of id. Those of a training set stay on disk.
         label_files: Every file that was read, besides photos.
         split: The split's name, if it was chosen from a folder or a YOLO configuration.
         notes: What a user should know about how the labels were read.
@@ -128,7 +134,7 @@ class Dataset:
     source: Path
     format: str
     categories: tuple[Category, ...] = field(repr=False)
-    samples: tuple[Sample, ...] = field(repr=False)
+    samples: Sequence[Sample] = field(repr=False)
     label_files: tuple[Path, ...] = field(repr=False)
     split: str | None = None
     notes: tuple[str, ...] = ()
@@ -143,10 +149,12 @@ class Dataset:
             raise DataError(f"{self.source}: no classes are listed")
         if nameless := [entry.id for entry in self.categories if not entry.name.strip()]:
             raise DataError(f"{self.source}: class {nameless[0]} has no name")
-        for kind, entries in (("photo", self.samples), ("class", self.categories)):
-            [(commonest, count)] = Counter(entry.id for entry in entries).most_common(1)
-            if count > 1:
-                raise DataError(f"{self.source}: the {kind} id {commonest!r} is used {count} times")
+        # Samples on disk are not read again for every selection; whoever stores them checks them.
+        in_memory = () if isinstance(self.samples, Stored) else self.samples
+        for kind, entries in (("photo", in_memory), ("class", self.categories)):
+            for id, count in Counter(entry.id for entry in entries).most_common(1):
+                if count > 1:
+                    raise DataError(f"{self.source}: the {kind} id {id!r} is used {count} times")
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -195,12 +203,24 @@ class Dataset:
         if limit is not None and limit < 1:
             raise DataError(f"the limit must be at least 1, not {limit}")
         wanted, unwanted = None if only is None else self._look_up(only), self._look_up(skip)
-        kept = [
-            sample
-            for sample in self.samples
-            if sample.id not in unwanted and (wanted is None or sample.id in wanted)
-        ]
-        return replace(self, samples=tuple(kept[:limit]), whole=self.whole or self)
+        kept: Sequence[int] = range(len(self))
+        if unwanted or wanted is not None:
+            kept = [
+                number
+                for number, sample in enumerate(self.samples)
+                if sample.id not in unwanted and (wanted is None or sample.id in wanted)
+            ]
+        return self.take(kept[:limit])
+
+    def take(self, positions: Sequence[int] | Array) -> "Dataset":
+        """Keep the photos at some rising positions."""
+        samples = self.samples
+        kept = (
+            samples.take(positions)
+            if isinstance(samples, Stored)
+            else tuple(samples[number] for number in positions)
+        )
+        return replace(self, samples=kept, whole=self.whole or self)
 
     def _look_up(self, photos: Iterable[PhotoId]) -> set[PhotoId]:
         whole, ids = self.whole or self, set()

@@ -29,9 +29,12 @@ def photo_path(sample: Sample) -> Path:
     return sample.path
 
 
-def label_turn(sample: Sample) -> int:
-    """The EXIF orientation that makes a sample's labels upright; 1 if they already are."""
-    (width, height), orientation = read_header(photo_path(sample))
+def label_turn(sample: Sample, header: tuple[tuple[int, int], int] | None = None) -> int:
+    """The EXIF orientation that makes a sample's labels upright; 1 if they already are.
+
+    `header` is `read_header`'s result, if the caller has it.
+    """
+    (width, height), orientation = header or read_header(photo_path(sample))
     upright = (height, width) if orientation in SIDEWAYS else (width, height)
     if (sample.width, sample.height) == upright:
         return 1

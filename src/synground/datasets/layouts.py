@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,6 +9,7 @@ from pathlib import Path
 from synground.boxes import box_area
 from synground.datasets.coco import find_coco_files, read_coco
 from synground.datasets.dataset import Dataset
+from synground.datasets.reading import Reader, Reading
 from synground.datasets.voc import find_voc_splits
 from synground.datasets.yolo import NAME_FILES, find_configuration, find_yolo_splits
 from synground.errors import DataError
@@ -29,20 +29,32 @@ def read_dataset(
             default the only split, or else the validation split, or else the test split.
         images: The photos' folder, if it is not in a usual place beside the labels.
     """
-    source = Path(path).expanduser()
-    photos = None if images is None else Path(images).expanduser()
-    if photos and not photos.is_dir():
-        raise DataError(f"the photos' folder {photos} does not exist")
-    readers = _readers(source, photos)
-    name = _choose(list(readers), split, source)
-    dataset = readers[name]()
+    dataset = read_split(path, split, images, Reading())
     notes = list(dataset.notes)
     if empty := [sample for sample in dataset.samples if (box_area(sample.boxes) == 0).any()]:
         notes.append(
             f"Boxes without width or height need not be found. Photos with one: {len(empty)}, "
             f"such as {empty[0].name}."
         )
-    return replace(dataset, split=name if len(readers) > 1 else split, notes=tuple(notes))
+    return replace(dataset, notes=tuple(notes))
+
+
+def read_split(
+    path: PathLike,
+    split: str | None,
+    images: PathLike | None,
+    reading: Reading,
+    *,
+    training: bool = False,
+) -> Dataset:
+    """`read_dataset` in a given way. For `training`, the default split is the training split."""
+    source = Path(path).expanduser()
+    photos = None if images is None else Path(images).expanduser()
+    if photos and not photos.is_dir():
+        raise DataError(f"the photos' folder {photos} does not exist")
+    readers = _readers(source, photos)
+    name = _choose(list(readers), split, source, training)
+    return replace(readers[name](reading), split=name if len(readers) > 1 else split)
 
 
 def list_splits(path: PathLike) -> list[str]:
@@ -50,7 +62,7 @@ def list_splits(path: PathLike) -> list[str]:
     return list(_readers(Path(path).expanduser(), None))
 
 
-def _readers(path: Path, images: Path | None) -> dict[str, Callable[[], Dataset]]:
+def _readers(path: Path, images: Path | None) -> dict[str, Reader]:
     if not path.exists():
         raise DataError(f"cannot read {path}: no such file or folder")
     if path.is_file():
@@ -73,10 +85,11 @@ def _readers(path: Path, images: Path | None) -> dict[str, Callable[[], Dataset]
     )
 
 
-def _choose(names: list[str], split: str | None, source: Path) -> str:
+def _choose(names: list[str], split: str | None, source: Path, training: bool) -> str:
     if split is None and len(names) == 1:
         return names[0]
-    for wanted in [split] if split is not None else ["val", "test"]:
+    defaults = ["train", "trainval"] if training else ["val", "test"]
+    for wanted in [split] if split is not None else defaults:
         if wanted in names:
             return wanted
         matches = [name for name in names if _words(name) >= _words(wanted)]
@@ -85,6 +98,8 @@ def _choose(names: list[str], split: str | None, source: Path) -> str:
         if matches:
             break
     problem = "choose one with --split" if split is None else f"{split!r} picks no single one"
+    if training and split is None and not matches:
+        problem = "none is a training split, so choose one with --split"
     raise DataError(f"the splits of {source} are {', '.join(names)}: {problem}")
 
 

@@ -3,22 +3,23 @@
 import os
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 
 from synground.errors import DataError
 from synground.photos.folders import SUFFIXES
 
 PHOTO_FOLDERS = ("images", "JPEGImages", "img", "data")
-Listing = dict[str, list[Path]]
+Listing = dict[str, list[str]]  # file names by their stem in lower case
 
 
 def files_in(folder: Path, suffixes: Collection[str], *, deep: bool = False) -> list[Path]:
     """The files with some lower-case extensions, in any letter case, sorted. None are hidden."""
-    return [
+    return sorted(
         path
-        for path in sorted(folder.rglob("*") if deep else folder.glob("*"))
+        for path in (folder.rglob("*") if deep else folder.glob("*"))
         if path.suffix.lower() in suffixes and not path.name.startswith(".") and path.is_file()
-    ]
+    )
 
 
 def subfolders(folder: Path) -> list[Path]:
@@ -59,8 +60,9 @@ class PhotoFinder:
         file = PureWindowsPath(name)
         stem = (file.stem if file.suffix.lower() in SUFFIXES else file.name).casefold()
         for folder in self._search_order(str(file.parent)):
-            matches = self._listing(folder).get(stem, [])
-            matches = [path for path in matches if path.name == file.name] or matches
+            if _is_photo(file.name) and os.path.isfile(exact := folder / file.name):  # noqa: PTH113
+                return exact  # without listing a folder that may be huge
+            matches = [folder / match for match in sorted(self._listing(folder).get(stem, ()))]
             if len(matches) > 1:
                 raise DataError(f"the photo {name} could be {matches[0]} or {matches[1]}")
             if matches:
@@ -76,6 +78,12 @@ class PhotoFinder:
     def _listing(self, folder: Path) -> Listing:
         if folder not in self._listings:
             listing = self._listings[folder] = defaultdict(list)
-            for path in files_in(folder, SUFFIXES):
-                listing[path.stem.casefold()].append(path)
+            with suppress(OSError), os.scandir(folder) as entries:
+                for entry in entries:
+                    if _is_photo(entry.name) and entry.is_file():
+                        listing[entry.name.rpartition(".")[0].casefold()].append(entry.name)
         return self._listings[folder]
+
+
+def _is_photo(name: str) -> bool:
+    return not name.startswith(".") and name[name.rfind(".") :].lower() in SUFFIXES

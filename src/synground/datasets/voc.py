@@ -1,15 +1,17 @@
 """PASCAL VOC sets: one XML file a photo."""
 
-from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
+import numpy as np
 from defusedxml import ElementTree
 
 from synground.datasets.dataset import Category, Dataset, Label, Sample
 from synground.datasets.frames import upright_size
 from synground.datasets.paths import PhotoFinder, files_in, subfolders
+from synground.datasets.reading import Reader, Reading
 from synground.errors import DataError
 from synground.files import read_lines
 from synground.progress import progress
@@ -18,7 +20,7 @@ LABEL_FOLDERS = ("annotations", "labels", "xml", "xmls")
 EDGES = ("xmin", "ymin", "xmax", "ymax")
 
 
-def find_voc_splits(folder: Path, images: Path | None) -> dict[str, Callable[[], Dataset]]:
+def find_voc_splits(folder: Path, images: Path | None) -> dict[str, Reader]:
     """A reader for each list in `ImageSets/Main`, or else for each folder of XML files."""
     if labels := _label_folder(folder):
         lists = files_in(folder / "ImageSets" / "Main", {".txt"})
@@ -27,9 +29,9 @@ def find_voc_splits(folder: Path, images: Path | None) -> dict[str, Callable[[],
             file.stem: partial(read_voc, labels, images, file)
             for file in lists
             if file.stem.rpartition("_")[2] not in stems - {file.stem}  # not `dog_val.txt`
-        } or {"all": partial(read_voc, labels, images)}
+        } or {"all": partial(read_voc, labels, images, None)}
     return {
-        inner.name: partial(read_voc, labels, images)
+        inner.name: partial(read_voc, labels, images, None)
         for place in (folder, *_named_for_labels(folder))
         for inner in subfolders(place)
         if (labels := _label_folder(inner))
@@ -45,55 +47,77 @@ def _label_folder(folder: Path) -> Path | None:
     return next((place for place in places if files_in(place, {".xml"})), None)
 
 
-def read_voc(folder: Path, images: Path | None = None, listing: Path | None = None) -> Dataset:
+def read_voc(folder: Path, images: Path | None, listing: Path | None, reading: Reading) -> Dataset:
     """Read a folder's XML files, or those that a list names. Class ids count from 1, by name."""
     files = files_in(folder, {".xml"})
     if listing:
         by_stem = {file.stem: file for file in files}
+
+        def listed(stem: str) -> Path:
+            if stem not in by_stem:
+                raise DataError(f"{listing} names {stem}, which has no XML file in {folder}")
+            return by_stem[stem]
+
         stems = sorted(set(read_lines(listing)))
-        if missing := [stem for stem in stems if stem not in by_stem]:
-            raise DataError(f"{listing} names {missing[0]}, which has no XML file in {folder}")
-        files = [by_stem[stem] for stem in stems]
+        files = [file for stem in stems if (file := reading.attempt(None, listed, stem))]
     finder = PhotoFinder(folder, folder.name, images)
     seen: dict[str, int] = {}
-    samples = [_read_sample(file, finder, seen) for file in progress(files, "Reading labels")]
+    samples = reading.keep(
+        _read_sample(file, finder, seen, reading) for file in progress(files, "Reading labels")
+    )
     names = sorted(seen)
-    alphabetical = [names.index(name) for name in seen]
-    for sample in samples:
-        sample.classes[:] = [alphabetical[number] for number in sample.classes]
+    alphabetical = np.array([names.index(name) for name in seen], dtype=int)
+    samples = reading.keep(replace(s, classes=alphabetical[s.classes]) for s in samples)
     categories = tuple(Category(number, name) for number, name in enumerate(names, 1))
     label_files = (*files, listing) if listing else tuple(files)
-    return Dataset(folder, "VOC", categories, tuple(samples), label_files)
+    return Dataset(folder, "VOC", categories, samples, label_files)
 
 
-def _read_sample(file: Path, finder: PhotoFinder, seen: dict[str, int]) -> Sample:
+def _read_sample(file: Path, finder: PhotoFinder, seen: dict[str, int], reading: Reading) -> Sample:
     """Classes are numbered in the order in which `seen` meets them."""
-    try:
-        root = ElementTree.fromstring(file.read_bytes())
-    except (ElementTree.ParseError, ValueError, LookupError) as error:
-        raise DataError(f"{file} is not readable XML: {error}") from error
-    if root.tag != "annotation":
-        raise DataError(f"{file} is not a VOC file: its root is <{root.tag}>, not <annotation>")
+    if (root := reading.attempt(file.stem, _parse, file)) is None:
+        return reading.sample(file.stem, file.stem, None, None, ())
     stated = root.findtext("filename", "").strip()
     # Files are often renamed in pairs, which leaves <filename> behind.
     own = stated if Path(stated).stem == file.stem else file.stem
-    photo = finder.find(own) or (finder.find(stated) if stated else None)
-    width, height = (round(_number(root, f"size/{side}", file, 0)) for side in ("width", "height"))
-    if width <= 0 or height <= 0:
-        if photo is None:
-            raise DataError(f"{file} has no width and height, and its photo was not found")
-        width, height = upright_size(photo)
-    labels = []
-    for count, entry in enumerate(root.findall("object"), 1):
-        origin = f"{file}, object {count}"
-        if not (name := entry.findtext("name", "").strip()):
-            raise DataError(f"{origin} has no <name>")
-        left, top, right, bottom = (_number(entry, f"bndbox/{edge}", origin) for edge in EDGES)
-        difficult = entry.findtext("difficult", "").strip().lower() in ("1", "true")
-        category = seen.setdefault(name, len(seen))
-        labels.append(Label(origin, category, (left, top, right, bottom), difficult=difficult))
+    photo = reading.attempt(
+        file.stem, lambda: finder.find(own) or (finder.find(stated) if stated else None)
+    )
+    size = reading.attempt(file.stem, _size, root, file, photo)
+    labels = [
+        reading.attempt(file.stem, _read_object, entry, f"{file}, object {count}", seen)
+        for count, entry in enumerate(root.findall("object"), 1)
+    ]
     name = photo.name if photo else stated or file.stem
-    return Sample.from_labels(file.stem, name, photo, (width, height), labels)
+    return reading.sample(file.stem, name, photo, size, labels)
+
+
+def _parse(file: Path) -> Element:
+    try:
+        root = ElementTree.fromstring(file.read_bytes())
+    except (OSError, ElementTree.ParseError, ValueError, LookupError) as error:
+        raise DataError(f"{file} is not readable XML: {error}") from error
+    if root.tag != "annotation":
+        raise DataError(f"{file} is not a VOC file: its root is <{root.tag}>, not <annotation>")
+    return root
+
+
+def _size(root: Element, file: Path, photo: Path | None) -> tuple[int, int]:
+    width, height = (round(_number(root, f"size/{side}", file, 0)) for side in ("width", "height"))
+    if width > 0 and height > 0:
+        return width, height
+    if photo is None:
+        raise DataError(f"{file} has no width and height, and its photo was not found")
+    return upright_size(photo)
+
+
+def _read_object(entry: Element, origin: str, seen: dict[str, int]) -> Label:
+    if not (name := entry.findtext("name", "").strip()):
+        raise DataError(f"{origin} has no <name>")
+    left, top, right, bottom = (_number(entry, f"bndbox/{edge}", origin) for edge in EDGES)
+    difficult = entry.findtext("difficult", "").strip().lower() in ("1", "true")
+    category = seen.setdefault(name, len(seen))
+    return Label(origin, category, (left, top, right, bottom), difficult=difficult)
 
 
 def _number(element: Element, tag: str, origin: object, default: float | None = None) -> float:

@@ -1,7 +1,6 @@
 """YOLO sets: one text file a photo, with a `data.yaml` or a list of class names."""
 
 import os
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -14,6 +13,7 @@ import yaml
 from synground.datasets.dataset import Category, Dataset, Label, Sample
 from synground.datasets.frames import upright_size
 from synground.datasets.paths import PhotoFinder, exists, files_in, subfolders, tails
+from synground.datasets.reading import Reader, Reading
 from synground.errors import DataError
 from synground.files import read_lines, read_text
 from synground.photos.folders import SUFFIXES
@@ -22,7 +22,7 @@ from synground.progress import progress
 SPLITS = ("train", "val", "valid", "test")
 NAME_FILES = ("classes.txt", "_darknet.labels")
 OVERSHOOT = 0.1  # how far past the photo's edge a coordinate may lie, as a share of its side
-Readers = dict[str, Callable[[], Dataset]]
+Readers = dict[str, Reader]
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def find_yolo_splits(configuration: Path, images: Path | None) -> Readers:
 
 
 def _read_split(
-    classes: _Classes, settings: dict[str, Any], split: str, images: Path | None
+    classes: _Classes, settings: dict[str, Any], split: str, images: Path | None, reading: Reading
 ) -> Dataset:
     here = classes.file.parent
     roots = [here / tail for tail in tails(str(settings.get("path", "")))] + [here]
@@ -82,16 +82,18 @@ def _read_split(
         if images and (place is None or place.is_dir()):
             place = images
         if place is None:
-            raise DataError(f"{classes.file}: `{split}` is {entry}, which is not in {here}")
+            others = [s for s in SPLITS if settings.get(s) and _locate(str(settings[s]), roots)]
+            advice = f"; choose {' or '.join(others)} with --split" if others else ""
+            raise DataError(f"{classes.file}: `{split}` is {entry}, which is not in {here}{advice}")
         if place.is_dir():
             photos += files_in(place, SUFFIXES, deep=True)
             label_files += files_in(_twin(place, "images", "labels"), {".txt"}, deep=True)
             continue
         lists.append(place)
         for line in read_lines(place):
-            if (photo := _locate(line, [images] if images else [place.parent, *roots])) is None:
-                raise DataError(f"{place} names the photo {line}, which was not found")
-            photos.append(photo)
+            places = [images] if images else [place.parent, *roots]
+            if photo := reading.attempt(None, _listed_photo, line, place, places):
+                photos.append(photo)
     folders = {photo.parent: _twin(photo.parent, "images", "labels") for photo in photos}
     index = {
         (folder, file.stem): file
@@ -99,8 +101,14 @@ def _read_split(
         for file in files_in(twin, {".txt"}) or files_in(folder, {".txt"})
     }
     pairs = {photo: index.get((photo.parent, photo.stem)) for photo in photos}
-    dataset = _read_pairs(classes, pairs, label_files)
+    dataset = _read_pairs(classes, pairs, label_files, reading)
     return replace(dataset, label_files=(*dataset.label_files, *lists))
+
+
+def _listed_photo(line: str, listing: Path, roots: list[Path]) -> Path:
+    if (photo := _locate(line, roots)) is None:
+        raise DataError(f"{listing} names the photo {line}, which was not found")
+    return photo
 
 
 def _locate(written: str, roots: list[Path]) -> Path | None:
@@ -137,18 +145,18 @@ def _label_files(folder: Path) -> list[Path]:
     return [file for file in files_in(folder, {".txt"}) if file.name not in NAME_FILES]
 
 
-def _read_folder(classes: _Classes, folder: Path, images: Path | None) -> Dataset:
+def _read_folder(classes: _Classes, folder: Path, images: Path | None, reading: Reading) -> Dataset:
     files = {file.stem: file for file in _label_files(folder)}
     photos = files_in(images or _twin(folder, "labels", "images"), SUFFIXES)
     if not photos:
         finder = PhotoFinder(folder, folder.name, images)
         photos = [photo for stem in files if (photo := finder.find(stem))]
     pairs = {photo: files.get(photo.stem) for photo in photos}
-    return _read_pairs(classes, pairs, list(files.values()))
+    return _read_pairs(classes, pairs, list(files.values()), reading)
 
 
 def _read_pairs(
-    classes: _Classes, pairs: dict[Path, Path | None], label_files: list[Path]
+    classes: _Classes, pairs: dict[Path, Path | None], label_files: list[Path], reading: Reading
 ) -> Dataset:
     """Read each photo's label file. `label_files` are all there are, also without a photo."""
     if not pairs:
@@ -163,21 +171,30 @@ def _read_pairs(
         notes.append(
             f"Label files without a photo are unused: {len(orphans)}, such as {orphans[0]}."
         )
-    root = os.path.commonpath([photo.absolute().parent for photo in pairs])
+    for orphan in orphans:
+        reading.unpaired(orphan)
+    root = os.path.commonpath(list({photo.absolute().parent for photo in pairs}))
     positions = {class_id: number for number, class_id in enumerate(classes.names)}
-    samples = []
-    for photo, file in progress(sorted(pairs.items()), "Reading labels"):
-        name, size = photo.absolute().relative_to(root), upright_size(photo)
+
+    def read(photo: Path) -> Sample:
+        file, name = pairs[photo], photo.absolute().relative_to(root)
+        photo_id = name.with_suffix("").as_posix()
+        size = reading.attempt(photo_id, upright_size, photo)
+        text = reading.attempt(photo_id, read_text, file) if file else ""
+        read_row = partial(
+            _read_row, size=size or (1, 1), positions=positions, keypoints=classes.keypoints
+        )
         labels = [
-            _read_row(row.split(), f"{file}, line {line}", size, positions, classes.keypoints)
-            for line, row in enumerate(read_text(file).splitlines() if file else (), 1)
+            reading.attempt(photo_id, read_row, row.split(), f"{file}, line {line}")
+            for line, row in enumerate((text or "").splitlines(), 1)
             if row.strip()
         ]
-        photo_id = name.with_suffix("").as_posix()
-        samples.append(Sample.from_labels(photo_id, name.as_posix(), photo, size, labels))
+        return reading.sample(photo_id, name.as_posix(), photo, size, labels)
+
+    samples = reading.keep(map(read, progress(sorted(pairs), "Reading labels")))
     categories = tuple(Category(*entry) for entry in classes.names.items())
     files = (classes.file, *used, *orphans)
-    return Dataset(classes.file, "YOLO", categories, tuple(samples), files, notes=tuple(notes))
+    return Dataset(classes.file, "YOLO", categories, samples, files, notes=tuple(notes))
 
 
 def _read_row(
