@@ -19,11 +19,24 @@ _COSINES = np.cos(np.pi / SIDE * np.outer(np.arange(FREQUENCIES), np.arange(SIDE
 
 def fingerprint(photo: PhotoSource) -> str:
     """64 hexadecimal digits that stay nearly the same for copies of a photo."""
+    return _signs(_spectrum(photo)).hex()
+
+
+def turned_fingerprints(photo: PhotoSource) -> Array:
+    """A photo's fingerprint, then those of its mirror images and quarter turns, uint64 (8, 4)."""
+    spectrum = _spectrum(photo)
+    mirror = (-1.0) ** np.arange(FREQUENCIES)  # mirroring negates the odd frequencies
+    views = [spectrum, spectrum * mirror, (spectrum.T * mirror).T, (spectrum.T * mirror).T * mirror]
+    return _words([_signs(view).hex() for view in (*views, *(view.T for view in views))])
+
+
+def _spectrum(photo: PhotoSource) -> Array:
     grey = read_photo(photo, min_side=4 * SIDE).image.convert("L")
-    spectrum = (
-        _COSINES @ np.asarray(grey.resize((SIDE, SIDE), Image.Resampling.LANCZOS)) @ _COSINES.T
-    )
-    return np.packbits(spectrum > np.median(spectrum)).tobytes().hex()
+    return _COSINES @ np.asarray(grey.resize((SIDE, SIDE), Image.Resampling.LANCZOS)) @ _COSINES.T
+
+
+def _signs(spectrum: Array) -> bytes:
+    return np.packbits(spectrum > np.median(spectrum)).tobytes()
 
 
 def have_copies(fingerprints: Sequence[str], known: Sequence[str]) -> list[bool]:
