@@ -73,8 +73,12 @@ class Weights:
         tensors = {
             name: np.require(value, requirements="C") for name, value in self.tensors.items()
         }
-        with replacing(Path(path).expanduser()) as draft:
-            save_file(tensors, draft, {HEADER_KEY: msgspec.json.encode(self.header).decode()})
+        header = {HEADER_KEY: msgspec.json.encode(self.header).decode()}
+        try:
+            with replacing(Path(path).expanduser()) as draft:
+                save_file(tensors, draft, header)
+        except (OSError, SafetensorError) as error:
+            raise ModelError(f"cannot write {path}: {error}") from error
 
     def under(self, prefix: str) -> dict[str, Array]:
         """The tensors named `prefix.*`, without it."""

@@ -12,7 +12,7 @@ from typing import Self
 import torch
 from accelerate import Accelerator
 from filelock import FileLock, Timeout
-from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.compat.proto.summary_pb2 import Summary  # type: ignore[import-untyped]
 from torch import Tensor, nn
 from torch.utils.tensorboard import SummaryWriter
 

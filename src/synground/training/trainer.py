@@ -153,14 +153,11 @@ class _Stepper:
         self._accelerator, self._overflows = accelerator, 0
         self._objective = accelerator.prepare(_Objective(recipe))
         self._trained = [p for p in self._objective.parameters() if p.requires_grad]
-        self.optimiser = torch.optim.AdamW(
-            [
-                {"params": [p for p in self._trained if p.ndim > 1]},
-                {"params": [p for p in self._trained if p.ndim <= 1], "weight_decay": 0},
-            ],
-            weight_decay=schedule.weight_decay,
-            fused=True,
-        )
+        groups: list[dict[str, Any]] = [
+            {"params": [p for p in self._trained if p.ndim > 1]},
+            {"params": [p for p in self._trained if p.ndim <= 1], "weight_decay": 0},
+        ]
+        self.optimiser = torch.optim.AdamW(groups, weight_decay=schedule.weight_decay, fused=True)
         self.optimiser.zero_grad()
 
     def step(self, items: Sequence[Any], step: int, rate: float) -> dict[str, float]:
@@ -236,7 +233,7 @@ def _load(
     share = slice(accelerator.process_index, None, accelerator.num_processes)
     keys: Any = (batch[share] for batch in _batches(len(source), schedule, steps))
     for items in DataLoader(
-        _Loading(source, schedule.seed),
+        _Loading[Item](source, schedule.seed),
         batch_sampler=keys,
         collate_fn=list,
         num_workers=max(workers or 0, 0),
