@@ -125,10 +125,13 @@ class OnnxAttention(Attention):
             dtypes=[qkv.dtype] * 3,
             shapes=[(*qkv.shape[:-1], width)] * 3,
         )
+        return self.attend(*parts)
+
+    def attend(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         return _fused(
             "MultiHeadAttention",
-            list(parts),
-            width,
+            [q, k, v],
+            q.shape[-1],
             num_heads=self.heads,
             unidirectional=int(self.causal),
         )
@@ -152,6 +155,8 @@ def quantise(module: nn.Module) -> None:
             module.add_module(name, HalfEmbedding(part))
         elif isinstance(part, Transformer):
             module.add_module(name, _quantise_transformer(part))
+        elif isinstance(part, Attention):
+            module.add_module(name, OnnxAttention(part.heads, causal=part.causal))
         elif isinstance(part, nn.Linear) and part.out_features >= MIN_INT8_OUTPUTS:
             module.add_module(name, _quantise_head(part))
         elif not isinstance(part, PatchEmbedding):  # in int8 it loses the detail of dark photos
