@@ -1,0 +1,96 @@
+"""From a name to a `Tower`: a short name, a hub id, a folder, or a file of SynCLIP's updates."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+
+from synground.errors import ModelError
+from synground.networks.last_blocks import LAST_BLOCKS
+from synground.networks.towers import eva
+from synground.networks.towers.base import Origin, Tower
+from synground.networks.towers.siglip import SiglipTower
+from synground.networks.updates import apply_updates
+from synground.runtime.checkpoints import DEFAULT_NAMER, NAMER, WEIGHTS, locate
+from synground.weights import Weights
+
+SHORT_NAMES = {
+    "siglip2": DEFAULT_NAMER,
+    "eva02-b": "timm/eva02_base_patch16_clip_224.merged2b_s8b_b131k",
+    "eva02-l": "timm/eva02_large_patch14_clip_336.merged2b_s6b_b61k",
+}
+
+
+@torch.no_grad()
+def load_tower(name: str | os.PathLike[str]) -> Tower:
+    """A frozen tower in float32 on the CPU.
+
+    Args:
+        name: One of `SHORT_NAMES`; the folder or hub id ("id" or "id@revision") of a SigLIP 2 or
+            an open_clip EVA02-CLIP checkpoint; or a file from `synground pretrain synclip`.
+    """
+    file = Path(name).expanduser()
+    if not (file.is_file() or file.suffix == ".safetensors"):
+        return _load_pretrained(os.fspath(name))
+    weights = Weights.read(file, "tower")
+    header = weights.header
+    if "tower" not in header.bases or header.settings.get("last_block") not in tuple(LAST_BLOCKS):
+        raise ModelError(f"{file} does not state its base tower and last block")
+    tower = _load_pretrained(header.bases["tower"])
+    apply_updates(tower, weights.tensors)
+    tower.last_block = header.settings["last_block"]
+    with file.open("rb") as content:
+        identity = f"{tower.origin.identity}\n{hashlib.file_digest(content, 'sha256').hexdigest()}"
+    tower.origin = Origin(tower.origin.base, identity, header.parts, weights.tensors)
+    return tower
+
+
+def checkpoint_origin(name: str, folder: Path) -> Origin:
+    """The record of a checkpoint that a name led to."""
+    if not Path(name).expanduser().is_dir():
+        pinned = f"{name.partition('@')[0]}@{folder.name}"  # the hub's cache names it by revision
+        return Origin(pinned, pinned)
+    files = (folder / file for file in ("config.json", eva.CONFIG, *WEIGHTS, *eva.WEIGHTS))
+    stamps = [(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in files if f.exists()]
+    return Origin(str(folder), f"{folder} {stamps}")
+
+
+def _load_pretrained(name: str) -> Tower:
+    name = SHORT_NAMES.get(name, name)
+    folder = _locate(name)
+    tower = eva.EvaTower(folder) if (folder / eva.CONFIG).exists() else SiglipTower(folder)
+    tower.origin = checkpoint_origin(name, folder)
+    return tower.eval().requires_grad_(False)
+
+
+def _locate(name: str) -> Path:
+    folder = Path(name).expanduser()
+    if folder.is_dir():
+        return folder.resolve() if (folder / eva.CONFIG).exists() else locate(folder, NAMER)
+    repository, _, revision = name.partition("@")
+    if "eva02" in repository.lower() and not folder.is_absolute():
+        eva.import_open_clip()  # before the download
+        return _snapshot(repository, revision, [eva.CONFIG, eva.WEIGHTS[0]])
+    folder = locate(repository, NAMER)
+    if revision in ("", folder.name):
+        return folder
+    return _snapshot(repository, revision, ["config.json", "tokenizer.model", WEIGHTS[0]])
+
+
+def _snapshot(repository: str, revision: str, files: Sequence[str]) -> Path:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        for file in files:
+            path = try_to_load_from_cache(repository, file, revision=revision or None)
+            if not isinstance(path, str):
+                path = hf_hub_download(repository, file, revision=revision or None)
+            revision = Path(path).parent.name
+    except Exception as error:  # the hub client passes on its HTTP library's own errors
+        cause = str(error).strip().partition("\n")[0]
+        raise ModelError(
+            f"{repository} is not a folder and cannot be downloaded from the model hub: {cause}"
+        ) from error
+    return Path(str(path)).parent
