@@ -2,8 +2,11 @@
 
 import typer
 
+from synground.cli.pretrain_synclip import synclip
+
 app = typer.Typer(
     no_args_is_help=True,
     rich_markup_mode=None,
     help="Train a tower with SynCLIP, an F-ViT detector, or the default model's region head.",
 )
+app.command()(synclip)

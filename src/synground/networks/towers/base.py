@@ -174,10 +174,6 @@ class Tower(nn.Module):
         """Map `Dense.tokens`, or means of them, (..., C) to the joint space (..., D), unscaled."""
         raise NotImplementedError
 
-    def feed_forward_layers(self, block: Any) -> list[nn.Module]:
-        """A block's MLP with its norm, which a last block without them leaves unused."""
-        raise NotImplementedError
-
     def _embed(self, pixels: Tensor) -> Tensor:
         """The first block's input, (B, T, C)."""
         raise NotImplementedError
@@ -198,9 +194,8 @@ class Tower(nn.Module):
         raise NotImplementedError
 
     def _feed_forward(self, block: Any, x: Tensor) -> Tensor:
-        for layer in self.feed_forward_layers(block):
-            x = layer(x)
-        return x
+        """A block's MLP on the normed tokens (B, T, C)."""
+        raise NotImplementedError
 
     def _pool(self, tokens: Tensor) -> Tensor:
         """Whole photos' embeddings (B, D) from all normed tokens (B, T, C)."""

@@ -56,8 +56,8 @@ class EvaTower(Tower):
     def project(self, tokens: Tensor) -> Tensor:
         return self.head(tokens)
 
-    def feed_forward_layers(self, block: Any) -> list[nn.Module]:
-        return [block.norm2, block.mlp]
+    def _feed_forward(self, block: Any, x: Tensor) -> Tensor:
+        return block.mlp(block.norm2(x))
 
     def _embed(self, pixels: Tensor) -> Tensor:
         return torch.cat([self.class_token.expand(len(pixels), -1, -1), self.patches(pixels)], 1)

@@ -21,6 +21,7 @@ SHORT_NAMES = {
     "eva02-b": "timm/eva02_base_patch16_clip_224.merged2b_s8b_b131k",
     "eva02-l": "timm/eva02_large_patch14_clip_336.merged2b_s6b_b61k",
 }
+CHECKPOINT_FILES = ("config.json", "tokenizer.model", *WEIGHTS, eva.CONFIG, *eva.WEIGHTS)
 
 
 @torch.no_grad()
@@ -52,7 +53,7 @@ def checkpoint_origin(name: str, folder: Path) -> Origin:
     if not Path(name).expanduser().is_dir():
         pinned = f"{name.partition('@')[0]}@{folder.name}"  # the hub's cache names it by revision
         return Origin(pinned, pinned)
-    files = (folder / file for file in ("config.json", eva.CONFIG, *WEIGHTS, *eva.WEIGHTS))
+    files = (folder / file for file in CHECKPOINT_FILES)
     stamps = [(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in files if f.exists()]
     return Origin(str(folder), f"{folder} {stamps}")
 

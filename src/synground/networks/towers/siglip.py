@@ -7,7 +7,7 @@ from typing import Any
 import torch
 import transformers
 from sentencepiece import SentencePieceProcessor
-from torch import Tensor, nn
+from torch import Tensor
 
 from synground.networks.namer import NamerImage, NamerText
 from synground.networks.pretrained import _load
@@ -43,8 +43,8 @@ class SiglipTower(Tower):
         values = self.value(tokens)
         return values + self.head_mlp(self.head_norm(values))
 
-    def feed_forward_layers(self, block: Any) -> list[nn.Module]:
-        return [block.norm2, block.fc1, block.activation, block.fc2]
+    def _feed_forward(self, block: Any, x: Tensor) -> Tensor:
+        return block.fc2(block.activation(block.fc1(block.norm2(x))))
 
     def _embed(self, pixels: Tensor) -> Tensor:
         return self.patches(pixels)

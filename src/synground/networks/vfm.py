@@ -1,0 +1,30 @@
+"""DINOv2 (arXiv 2304.07193), the vision foundation model that tells SynCLIP which patches match."""
+
+import torch
+import transformers
+from torch import Tensor, nn
+
+from synground.networks.pretrained import _load
+from synground.networks.towers.loading import checkpoint_origin
+from synground.runtime.checkpoints import Role, locate
+
+DINOV2 = Role("a DINOv2", ("dinov2", "dinov2_with_registers"), ((),))
+MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # ImageNet's
+
+
+class Vfm(nn.Module):
+    """A frozen DINOv2, with or without registers, from a folder or a hub id."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        folder = locate(name, DINOV2)
+        self.model = _load(transformers.AutoModel, folder).eval().requires_grad_(False)
+        self.origin = checkpoint_origin(name, folder)
+        self.patch_size: int = self.model.config.patch_size
+        self.width: int = self.model.config.hidden_size
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        """Map uint8 RGB (B, H, W, 3) to the last layer's normed patch tokens (B, M, C)."""
+        mean, std = torch.tensor([MEAN, STD], device=pixels.device)
+        tokens = self.model(((pixels / 255 - mean) / std).permute(0, 3, 1, 2)).last_hidden_state
+        return tokens[:, 1 + getattr(self.model.config, "num_register_tokens", 0) :]
