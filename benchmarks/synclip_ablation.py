@@ -46,7 +46,7 @@ RESAMPLES = 2000
 
 
 def training_photos(folder: Path, count: int) -> Dataset:
-    """Photos that cover the base classes evenly: each class in turn adds a random one of its own."""
+    """Photos that cover the base classes evenly: each in turn adds a random one of its own."""
     dataset, random = read_dataset(folder), np.random.default_rng(0)
     samples = [dataset.samples[number] for number in random.permutation(len(dataset))]
     base = [n for n, name in enumerate(dataset.names) if ROLES.get(name) == "base"]

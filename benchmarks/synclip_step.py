@@ -19,14 +19,14 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from synground.datasets import read_dataset
 from synground.networks.towers import Dense
-from synground.training.examples import read_training_set
+from synground.training.processes import start
 from synground.training.settings import Machine
 from synground.training.synclip import preset
 from synground.training.synclip.job import Job
 from synground.training.synclip.recipe import SynclipRecipe
 from synground.training.synclip.source import Item
-from synground.training.trainer import start
 
 
 class TwoPasses(SynclipRecipe):
@@ -48,7 +48,7 @@ def main() -> None:
     arguments = parser.parse_args()
 
     settings = replace(preset(arguments.preset), tower=arguments.tower)
-    dataset = read_training_set(arguments.data)
+    dataset = read_dataset(arguments.data)
     typical = sorted(dataset.samples, key=lambda sample: abs(len(sample.boxes) - 7))  # COCO's mean
     dataset = dataset.select(only=[sample.id for sample in typical[: arguments.photos]])
     accelerator = start(Machine(precision=arguments.precision))

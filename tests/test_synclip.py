@@ -15,13 +15,14 @@ from synground.cli import app
 from synground.datasets import read_dataset
 from synground.networks.towers import Tower, load_tower
 from synground.networks.vfm import Vfm
+from synground.training.examples import Examples
+from synground.training.processes import start
 from synground.training.settings import Machine, Schedule
 from synground.training.synclip import PRESETS, train_synclip
 from synground.training.synclip.cache import Need, OutputCache
 from synground.training.synclip.job import Job
 from synground.training.synclip.photos import LinkedPhotos
 from synground.training.synclip.texts import Texts
-from synground.training.trainer import start
 from synground.weights import Weights
 
 CPU = Machine(device="cpu")
@@ -171,7 +172,7 @@ def test_the_vfm_gives_patches_alone(root):
 def test_the_cache_and_micro_batches_change_nothing(root, tmp_path, monkeypatch, name, changes):
     settings = small(root, name, **changes)
     plain = train(root, tmp_path / "plain.safetensors", settings, cache_gb=0)
-    assert not (tmp_path / "cache").exists()
+    assert not list(tmp_path.glob("cache/**/synclip-*"))
     filling = train(root, tmp_path / "filling.safetensors", settings)
     for owner, method in ((Tower, "embed_images"), (Tower, "embed_texts"), (Vfm, "forward")):
         monkeypatch.delattr(owner, method)
@@ -222,11 +223,13 @@ def test_links_add_names_and_base_only_removes_them(root, tmp_path):
     helmet = {"train2017/000000000002.jpg": (96, 64, [("space_helmet", (0, 0, 9, 9))])}
     link = read_dataset(write_json(tmp_path / "lvis.json", coco_labels(["space_helmet"], helmet)))
     dataset = read_dataset(root / "set")
-    linked, base = (LinkedPhotos(dataset, [link], base_only=only)[1] for only in (False, True))
+    linked, base = (
+        LinkedPhotos(Examples(dataset), [link], base_only=only)[1] for only in (False, True)
+    )
     assert (linked.names, len(linked.boxes)) == (("cat", "person", "space_helmet"), 2)
     assert (base.names, base.boxes.tolist()) == (("person",), [[0.25, 0.125, 0.75, 0.875]])
     with pytest.raises(SyngroundError, match="labels none of the photos"):
-        LinkedPhotos(dataset.select(limit=1), [link])
+        LinkedPhotos(Examples(dataset).take([0]), [link])
 
 
 @pytest.mark.parametrize(

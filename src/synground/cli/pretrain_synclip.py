@@ -72,9 +72,8 @@ def synclip(
       synground pretrain synclip photos/ --preset declip --out tower.safetensors
     """
     from synground.datasets import Dataset, read_dataset
-    from synground.photos.folders import list_photos
     from synground.training import synclip as recipe
-    from synground.training.examples import read_training_set
+    from synground.training.examples import Examples, read_training_set
     from synground.training.settings import Machine
 
     settings = recipe.preset(preset)
@@ -87,13 +86,13 @@ def synclip(
         **_given(ssa=ssa, sar=sar, enriched=enriched, k=k, alpha=alpha),
     )
     machine = Machine(**_given(device=device, precision=precision, micro_batch=micro_batch))
-    photos: Dataset | list[Path]
+    photos: Dataset | Examples
     try:
         photos = read_training_set(data, split=split, images=images, limit=limit)
     except DataError as error:
         if not str(error).startswith("no labels in"):
             raise
-        photos = list_photos(data.expanduser())[:limit]
+        photos = Examples.unlabelled(data, limit=limit)
         report(f"{data} holds no labels; photos: {len(photos)}")
     result = recipe.train_synclip(
         photos,

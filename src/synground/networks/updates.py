@@ -47,10 +47,10 @@ def collect_updates(trained: nn.Module, original: nn.Module, share: float = 1) -
         layer, _, part = name.rpartition(".")
         if not value.requires_grad:
             continue
-        if name in before:
-            updates[f"{name}.delta"] = share * (value - before[name].to(value))
-        else:
+        if name not in before:
             updates[f"{layer}.weight.{part}"] = share * value if part == "up" else value
+        elif (change := value - before[name].to(value)).any():  # a last block may skip layers
+            updates[f"{name}.delta"] = share * change
     return {name: value.numpy(force=True).copy() for name, value in updates.items()}
 
 

@@ -12,6 +12,7 @@ from synground.errors import DataError, TrainingError
 from synground.networks.towers import Tower, load_tower
 from synground.networks.vfm import Vfm
 from synground.provenance import Names, Part, Photos
+from synground.training.examples import Examples
 from synground.training.synclip.cache import Need, Output, OutputCache
 from synground.training.synclip.photos import LinkedPhotos
 from synground.training.synclip.recipe import SynclipRecipe
@@ -55,21 +56,22 @@ class Job:
 
     def __init__(
         self,
-        data: Dataset | Sequence[Path],
+        data: Dataset | Examples,
         settings: SynclipSettings,
         sevic: Path | None,
         links: Sequence[Dataset],
         accelerator: Accelerator,
         cache_gb: float,
     ) -> None:
-        if settings.regions == "boxes" and not isinstance(data, Dataset):
+        examples = Examples(data) if isinstance(data, Dataset) else data
+        if settings.regions == "boxes" and not examples.names:
             raise DataError(
                 "the photos have no labels: choose a preset that needs none (clipself, declip), or "
                 "use --regions grid --no-ssa --no-sar"
             )
-        if not len(data):
+        if not len(examples):
             raise DataError("there are no photos to train on")
-        photos = LinkedPhotos(data, links, base_only=settings.base_only)
+        photos = LinkedPhotos(examples, links, base_only=settings.base_only)
         self._settings, self._census = settings, Census.of(photos)
         if settings.uses_labels and not self._census.classes:
             kind = "an OV-COCO base class" if settings.base_only else "any class"

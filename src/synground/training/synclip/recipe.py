@@ -38,7 +38,6 @@ class SynclipRecipe(Recipe[Item]):
             add_adapters(blocks, settings.rank, generator)
         else:
             blocks.requires_grad_()
-        self._freeze_unused()
         self.steps = 0
 
     def counts(self, items: Sequence[Item]) -> Mapping[str, float]:
@@ -82,8 +81,8 @@ class SynclipRecipe(Recipe[Item]):
             patches = stack([item.outputs["vfm"] for item in items])
             similarity = losses.cosines(patches, patches)
         if settings.context_weight:
-            context = losses.context_loss(self._context_streams(dense), similarity)
-            yield "context", settings.context_weight * context
+            streams = [dense.q] if settings.last_block == "qq" else [dense.q, dense.k]
+            yield "context", settings.context_weight * losses.context_loss(streams, similarity)
         if not settings.uses_names:
             return
         paper = settings.variant == "paper"
@@ -95,19 +94,3 @@ class SynclipRecipe(Recipe[Item]):
             if settings.sar:
                 targets = losses.refine(targets, similarity[number], settings.k, settings.alpha)
             yield "semantic", settings.semantic_weight * distance(maps, targets)
-
-    def _context_streams(self, dense: Dense) -> list[Tensor]:
-        return [dense.q] if self.settings.last_block == "qq" else [dense.q, dense.k]
-
-    def _freeze_unused(self) -> None:
-        """Most last blocks skip some layers, whose gradients other processes would wait for."""
-        student, side = self.student, self.student.patch_size
-        pixels = torch.zeros(1, side, side, 3, dtype=torch.uint8, device=student.device)
-        with torch.no_grad():
-            start = student.begin(pixels, student.depth - 1)
-        dense = student.finish(start, (1, 1), student.depth - 1, self.settings.last_block)
-        streams = self._context_streams(dense) if self.settings.context_weight else []
-        torch.stack([output.sum() for output in (dense.tokens, *streams)]).sum().backward()
-        for parameter in student.blocks[-1].parameters():
-            parameter.requires_grad_(parameter.grad is not None)
-        student.zero_grad()

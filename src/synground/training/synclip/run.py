@@ -12,12 +12,14 @@ from synground.errors import TrainingError
 from synground.files import check_outputs
 from synground.networks.towers.loading import CHECKPOINT_FILES
 from synground.networks.updates import collect_updates, join_updates
-from synground.training.runs import History
+from synground.training.examples import Examples
+from synground.training.processes import on_main, start
+from synground.training.runs import CHECKPOINT, History
 from synground.training.settings import Machine
 from synground.training.synclip.cache import DEFAULT_GIGABYTES
 from synground.training.synclip.job import Job
 from synground.training.synclip.settings import SynclipSettings
-from synground.training.trainer import fit, start
+from synground.training.trainer import fit
 from synground.weights import Header, Weights
 
 PathLike = str | os.PathLike[str]
@@ -42,7 +44,7 @@ class SynclipResult:
 
 
 def train_synclip(
-    data: Dataset | Sequence[Path],
+    data: Dataset | Examples,
     out: PathLike,
     settings: SynclipSettings,
     *,
@@ -55,7 +57,7 @@ def train_synclip(
     """Train a tower, or go on where an equal run stopped, and write its updates.
 
     Args:
-        data: A labelled set, or for settings that need no labels, photos' files.
+        data: A labelled set, or for settings that need no labels, `Examples.unlabelled(folder)`.
         out: The .safetensors file to write.
         settings: One of `PRESETS`, or a variation.
         sevic: The SynCLIP release's `sevic.json`; by default the built-in lexicon stands in.
@@ -67,11 +69,11 @@ def train_synclip(
     if not cache_gb >= 0:
         raise TrainingError(f"the cache's size must be 0 or more, not {cache_gb}")
     if isinstance(data, str | os.PathLike):
-        raise TrainingError(f"read {data} with `read_training_set`, or list its photos")
+        raise TrainingError(f"read {data} with `read_training_set`, or `Examples.unlabelled`")
     file, corpus = Path(out).expanduser(), Path(sevic).expanduser() if sevic else None
     check_outputs([file], _inputs(data, links, corpus, settings))
     run_folder = Path(folder).expanduser() if folder else file.with_suffix(".run")
-    check_outputs([file, run_folder / "checkpoint.safetensors"], [])
+    check_outputs([file, run_folder / CHECKPOINT], [])
 
     accelerator = start(machine)
     job = Job(data, settings, corpus, links, accelerator, cache_gb)
@@ -79,25 +81,27 @@ def train_synclip(
     check_outputs([file], _checkpoint_files(original.origin.base))  # a tower file's base
     watch = _Stopwatch(job, math.ceil(len(job.source) / schedule.batch_size))
     history = fit(job.recipe, job.source, schedule, run_folder, job.identity, machine, watch.lap)
-    if accelerator.is_main_process:
+
+    def write() -> None:
         origin = original.origin
         updates = collect_updates(job.recipe.student, original, settings.student_share)
         header = Header(
             "tower", {"tower": origin.base}, asdict(settings), (*origin.parts, job.part())
         )
         Weights(header, join_updates(origin.updates, updates)).write(file)
-    accelerator.wait_for_everyone()
+
+    on_main(accelerator, write)
     seconds = tuple(value for _, value in history.get("validation/epoch seconds", ()))
     return SynclipResult(file, run_folder, history, seconds)
 
 
 def _inputs(
-    photos: Dataset | Sequence[Path],
+    photos: Dataset | Examples,
     links: Sequence[Dataset],
     sevic: Path | None,
     settings: SynclipSettings,
 ) -> Iterator[Path]:
-    yield from photos.files() if isinstance(photos, Dataset) else photos
+    yield from photos.files() if isinstance(photos, Dataset) else (e.path for e in photos)
     for link in links:
         yield from link.files()
     yield from [sevic] if sevic else []
