@@ -128,8 +128,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     for name in ("train", "dev", "sevic", "out"):
         parser.add_argument(name, type=Path)
-    parser.add_argument("--photos", type=int, default=240)
+    parser.add_argument("--photos", type=int, default=160)
+    parser.add_argument("--epochs", type=int, default=1)
     parser.add_argument("--half", choices=COLUMNS, default="test")
+    parser.add_argument("--limit", type=int, help="judge on the first so many photos")
     parser.add_argument("--train-only", nargs="+", choices=RUNS, help="train these, and stop")
     arguments = parser.parse_args()
 
@@ -138,9 +140,11 @@ def main() -> None:
         Machine(precision="bfloat16"),
     )
     files = {name: arguments.out / f"{name}.safetensors" for name in arguments.train_only or RUNS}
+    schedule = replace(SETTINGS.schedule, epochs=arguments.epochs)
     for name, file in files.items():
         if not file.exists():
-            result = train_synclip(photos, file, RUNS[name], sevic=arguments.sevic, machine=machine)
+            settings = replace(RUNS[name], schedule=schedule)
+            result = train_synclip(photos, file, settings, sevic=arguments.sevic, machine=machine)
             print(f"{name}: seconds per epoch {np.round(result.epoch_seconds, 1)}", flush=True)
     if arguments.train_only:
         return
@@ -149,7 +153,8 @@ def main() -> None:
     seen = {word.lower() for word in towers["both"].origin.parts[-1].words.names}
     if leaked := seen & {word.lower() for row in words[1:] for word in row}:
         raise SystemExit(f"these wordings were trained on: {sorted(leaked)}")
-    print_tables(*name_boxes(frozen, towers, read_half(arguments.dev, arguments.half), words))
+    dataset = read_half(arguments.dev, arguments.half).select(limit=arguments.limit)
+    print_tables(*name_boxes(frozen, towers, dataset, words))
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ def main() -> None:
     parser.add_argument("sevic", type=Path)
     parser.add_argument("--preset", default="release")
     parser.add_argument("--tower", default="siglip2")
-    parser.add_argument("--photos", type=int, default=2, help="in a step")
+    parser.add_argument("--photos", type=int, default=1, help="in a step")
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--precision", default="bfloat16")
     arguments = parser.parse_args()
