@@ -71,6 +71,8 @@ def synclip(
           --link lvis_v1_train.json --out tower.safetensors
       synground pretrain synclip photos/ --preset declip --out tower.safetensors
     """
+    from accelerate import PartialState
+
     from synground.datasets import Dataset, read_dataset
     from synground.training import synclip as recipe
     from synground.training.examples import Examples, read_training_set
@@ -103,6 +105,8 @@ def synclip(
         machine=machine,
         **_given(cache_gb=cache_gb),
     )
+    if not PartialState().is_main_process:
+        return
     report(f"Seconds per epoch: {', '.join(f'{s:.1f}' for s in result.epoch_seconds)}")
     report(f"Curves: tensorboard --logdir {result.folder}")
     report(f"Tower: {result.path}")
