@@ -27,6 +27,9 @@ def evaluate(
     data: Annotated[
         Path, typer.Argument(help="A set's folder, a COCO or LVIS .json, or a YOLO data.yaml.")
     ],
+    detector: Annotated[
+        Path | None, typer.Option(help="Score this file from `pretrain fvit` instead of the model.")
+    ] = None,
     predictions: Annotated[
         Path | None, typer.Option(help="Score this COCO results file instead of the model.")
     ] = None,
@@ -38,7 +41,7 @@ def evaluate(
         typer.Option(help="TSV or CSV: `class`, then a named column for each set of wordings."),
     ] = None,
     masks: Annotated[
-        bool, typer.Option("--masks", help="Also score masks. Needs --predictions.")
+        bool, typer.Option("--masks", help="Also score masks. Needs --detector or --predictions.")
     ] = False,
     split: Annotated[
         str | None, typer.Option(help="Default: the only one, else validation, else test.")
@@ -92,6 +95,7 @@ def evaluate(
       synground eval my-set/ --out report/
       synground eval coco/ --protocol ov-coco --wordings wordings.tsv
       synground eval lvis_v1_val.json --predictions results.json --masks --json
+      synground eval lvis_v1_val.json --detector fvit.safetensors --masks
     """
     from synground import evaluation
     from synground.datasets import read_dataset
@@ -99,16 +103,27 @@ def evaluate(
     from synground.evaluation.run import check_request
     from synground.files import check_outputs, read_lines
 
-    check_request(bool(model or namer or lexicon), predictions, wordings, masks, provenance)
+    check_request(
+        bool(model or namer or lexicon), detector, predictions, wordings, masks, provenance
+    )
     dataset = read_dataset(data, split=split, images=images).select(
         only=read_lines(only) if only else None, skip=read_lines(skip) if skip else (), limit=limit
     )
     outputs = [out.expanduser() / name for name in REPORT_FILES] if out else []
     outputs += [save_predictions.expanduser()] if save_predictions else []
-    inputs = [file.expanduser() for file in (predictions, wordings, provenance, only, skip) if file]
+    files = (detector, predictions, wordings, provenance, only, skip)
+    inputs = [file.expanduser() for file in files if file]
     check_outputs(outputs, (*inputs, *dataset.files()))
-    finder = None
-    if predictions is None:
+    finder = fvit = None
+    if detector:
+        import torch
+
+        from synground.detector import Detector
+
+        if threads:
+            torch.set_num_threads(threads)
+        fvit = Detector.load(detector, device=device, precision=precision)
+    elif predictions is None:
         finder = synground.load(
             model,
             device=device,
@@ -121,6 +136,7 @@ def evaluate(
     result = evaluation.evaluate(
         dataset,
         finder,
+        detector=fvit,
         predictions=predictions,
         protocol=protocol.value if protocol else None,
         wordings=wordings,

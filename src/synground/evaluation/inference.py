@@ -41,7 +41,7 @@ def predicting(
     samples, paths = dataset.samples, [photo_path(sample) for sample in dataset.samples]
     turns = [label_turn(sample) for sample in progress(samples, "Checking photos")]
     sorter = _Sorter(vocabularies, max_boxes, threshold)
-    lowest, keys = min(MIN_SCORE, threshold), [_key(sample) for sample in samples]
+    lowest, keys = min(MIN_SCORE, threshold), [photo_key(sample) for sample in samples]
     scene = model.encode(paths[0])
     first = sorter.rows(model.find(scene, sorter.queries, lowest))
     job = [repr(model), scene.weights, max_boxes, threshold, [[*v.items()] for v in vocabularies]]
@@ -53,14 +53,20 @@ def predicting(
         journal[keys[0]] = first.tobytes()
         waiting = [number for number, key in enumerate(keys) if key not in journal]
         if len(waiting) < len(keys) - 1:
-            logger.info("Resuming: %d of %d photos are done", len(keys) - len(waiting), len(keys))
+            report_resuming(len(keys) - len(waiting), len(keys))
         results = model.find_many((paths[number] for number in waiting), sorter.queries, lowest)
         for number, found in zip(progress(waiting, "Finding"), results, strict=True):
             journal[keys[number]] = sorter.rows(found).tobytes()
-        yield (_gather(journal, keys, n, samples, turns) for n in range(len(vocabularies)))
+        yield (gather(journal, keys, n, samples, turns) for n in range(len(vocabularies)))
 
 
-def _key(sample: Sample) -> str:
+def report_resuming(done: int, total: int) -> None:
+    """Tell the user that a journal was found."""
+    logger.info("Resuming: %d of %d photos are done", done, total)
+
+
+def photo_key(sample: Sample) -> str:
+    """A photo's key in a journal, which changes with its file."""
     stat = photo_path(sample).stat()
     return json.dumps([str(photo_path(sample).resolve()), stat.st_size, stat.st_mtime_ns])
 
@@ -69,9 +75,10 @@ def _same_scores(old: Array, new: Array) -> bool:
     return len(old) == len(new) and np.allclose(old["score"], new["score"], rtol=0.01, atol=0)
 
 
-def _gather(
+def gather(
     journal: Journal, keys: list[str], vocabulary: int, samples: Sequence[Sample], turns: list[int]
 ) -> Predictions:
+    """One vocabulary's `ROW` records of every photo, in the frame of the labels."""
     every = (np.frombuffer(journal[key], ROW) for key in keys)
     parts = [rows[rows["vocabulary"] == vocabulary] for rows in every]
     boxes = map(from_upright, (rows["box"].astype(float) for rows in parts), samples, turns)

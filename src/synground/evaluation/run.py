@@ -1,9 +1,10 @@
-"""`evaluate`: from a set and a model or predictions to an `Evaluation`."""
+"""`evaluate`: from a set and a model, a detector or predictions to an `Evaluation`."""
 
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from synground.datasets import Dataset, read_dataset
 from synground.errors import DataError, SyngroundError
 from synground.evaluation.audit import Audit, audit
 from synground.evaluation.bootstrap import Estimate, class_mean, draw_weights, resample
+from synground.evaluation.detection import detecting
 from synground.evaluation.inference import predicting
 from synground.evaluation.matching import Matches, match
 from synground.evaluation.mistakes import best_threshold, mistakes_at
@@ -24,17 +26,21 @@ from synground.model import Model, load
 from synground.provenance import Provenance
 from synground.scoring import check_threshold
 
+if TYPE_CHECKING:
+    from synground.detector import Detector
+
 PathLike = str | os.PathLike[str]
 Draws = dict[str, Array]
 RESAMPLES = 1000
 CLASS_METRICS = ("AP", "AP50", "AP75")
-NO_MASKS = "the model gives boxes and no masks yet, so mask AP needs a prediction file"
+NO_MASKS = "the model gives boxes and no masks yet, so mask AP needs a detector or predictions"
 
 
 def evaluate(
     data: Dataset | PathLike,
     model: Model | None = None,
     *,
+    detector: "Detector | None" = None,
     predictions: Predictions | PathLike | None = None,
     protocol: str | None = None,
     wordings: Wordings | PathLike | None = None,
@@ -49,19 +55,22 @@ def evaluate(
 
     Args:
         data: A `Dataset`, or a path for `read_dataset`.
-        model: The default model if neither this nor `predictions` is given.
+        model: The default model if none of this, `detector` and `predictions` is given.
+        detector: An F-ViT from `synground.detector.Detector.load`.
         predictions: A COCO results file, or `Predictions` for this `Dataset`.
         protocol: "coco", "ov-coco" or "ov-lvis"; by default the one that fits the labels.
-        wordings: A file for `read_wordings`, or what that returns. Needs a model.
-        masks: Also score the predictions' masks.
+        wordings: A file for `read_wordings`, or what that returns. Not for predictions.
+        masks: Also score the detector's or the predictions' masks.
         provenance: What the predictions' detector was trained on; by default unknown.
         threshold: For mistakes and same boxes; AP does not depend on it. By default the model's
-            own, or for predictions the one with the best F1.
+            own, or else the one with the best F1.
         max_boxes: Replaces the protocol's limit on a photo's boxes.
         resamples: Of the photos, for intervals; 0 for none.
         seed: Of the resamples.
     """
-    check_request(model is not None, predictions, wordings, masks, provenance)
+    check_request(model is not None, detector, predictions, wordings, masks, provenance)
+    if isinstance(detector, str | os.PathLike):
+        raise SyngroundError("detector must come from synground.detector.Detector.load")
     if isinstance(model, str | os.PathLike):
         raise SyngroundError("model must come from synground.load; for a file, pass predictions=")
     if resamples < 0 or seed < 0:
@@ -73,33 +82,40 @@ def evaluate(
     if not any((sample.counted & scored[sample.classes]).any() for sample in dataset.samples):
         raise DataError(f"{dataset.source}: these photos hold no labelled object to find")
     files = [x for x in (predictions, wordings, provenance) if isinstance(x, str | os.PathLike)]
+    files += detector.files if detector else []
+    if masks and detector:
+        _check_masks(detector, dataset, scored)
     names = {position: name for position, name in enumerate(dataset.names) if scored[position]}
     other_words = _other_words(wordings, dataset, rules)
     weights = draw_weights(len(dataset), resamples, seed)
+    vocabularies = [names, *(names | words for words in other_words.values())]
 
     with ExitStack() as journal:
-        if predictions is None:
+        if predictions is not None:
+            subject = "predictions" if isinstance(predictions, Predictions) else str(predictions)
+            record, runs = _record(provenance), iter([_given_boxes(predictions, given, dataset)])
+        elif detector:
+            subject, record = str(detector), detector.provenance
+            runs = journal.enter_context(
+                detecting(detector, dataset, vocabularies, rules.max_boxes, masks)
+            )
+        else:
             model = model or load()
             subject, record = f"Synground {model.detail} ({model.runtime})", model.provenance
-            vocabularies = [names, *(names | words for words in other_words.values())]
             runs = journal.enter_context(
                 predicting(model, dataset, vocabularies, rules.max_boxes, cut)
             )
-            named = next(runs)
-            boxes = named.best(rules.max_boxes)
-            columns = {
-                title: _column(words, run, named, dataset, rules, weights, cut)
-                for (title, words), run in zip(other_words.items(), runs, strict=True)
-            }
-        else:
-            subject = "predictions" if isinstance(predictions, Predictions) else str(predictions)
-            record, columns = _record(provenance), {}
-            boxes = _given_boxes(predictions, given, dataset)
+        named = next(runs)
+        boxes = named.best(rules.max_boxes) if model else named
         mask_draws = resample(match(dataset, boxes, rules, masks=True), weights) if masks else {}
         matches = match(dataset, boxes, rules)
         draws = resample(matches, weights)
-        if predictions is not None and threshold is None:
+        if model is None and threshold is None:
             cut = best_threshold(boxes, matches)
+        columns = {
+            title: _column(words, run, named, dataset, rules, weights, cut)
+            for (title, words), run in zip(other_words.items(), runs, strict=True)
+        }
         every_wording = (wording for words in other_words.values() for wording in words.values())
         leakage = audit(record, dataset, rules, every_wording, model)
         return Evaluation(
@@ -122,11 +138,18 @@ def evaluate(
 
 
 def check_request(
-    has_model: bool, predictions: object, wordings: object, masks: bool, provenance: object
+    has_model: bool,
+    detector: object,
+    predictions: object,
+    wordings: object,
+    masks: bool,
+    provenance: object,
 ) -> None:
     """Raise for options that do not go together, before any work is done."""
+    if detector is not None and (has_model or predictions is not None):
+        raise SyngroundError("a detector goes with neither a model nor predictions")
     if predictions is None:
-        if masks:
+        if masks and detector is None:
             raise SyngroundError(NO_MASKS)
         if provenance is not None:
             raise SyngroundError(
@@ -136,6 +159,14 @@ def check_request(
         raise SyngroundError("give a model or predictions, not both")
     elif wordings is not None:
         raise SyngroundError("wordings need a model to ask, so they do not go with predictions")
+
+
+def _check_masks(detector: "Detector", dataset: Dataset, scored: Array) -> None:
+    """Raise now what would otherwise be raised after every photo has been searched."""
+    detector.check_masks()
+    for sample in dataset.samples:
+        if not all(sample.masks[row] for row in np.flatnonzero(scored[sample.classes])):
+            raise DataError(f"mask AP needs masks, and an object in {sample.name} has none")
 
 
 def _other_words(
@@ -240,6 +271,8 @@ def _notes(
         )
     if rules.federated and own:
         yield f"OV-LVIS is usually reported on masks; {NO_MASKS}."
+    elif rules.federated and boxes.masks is None:
+        yield "OV-LVIS is usually reported on masks, which --masks scores."
     if kept.format == "LVIS" and not rules.federated:
         yield "LVIS labels few classes in each photo: this protocol counts right boxes as false."
     if boxes.masks is not None and not masks:

@@ -10,6 +10,7 @@ from pathlib import Path
 from synground.datasets import Dataset
 from synground.errors import DataError, QueryError
 from synground.files import read_text
+from synground.text.prompts import plain_name
 from synground.text.queries import check_queries
 
 Wordings = Mapping[str, Mapping[str, str]]  # column, then class name, then wording
@@ -50,19 +51,21 @@ def by_position(wordings: Wordings, dataset: Dataset) -> dict[str, dict[int, str
     """Check wordings against a set, and key them by class position. Blank ones are left out."""
     positions = defaultdict(list)
     for number, name in enumerate(dataset.names):
-        positions[_plain(name)].append(number)
+        positions[plain_name(name)].append(number)
     if not wordings:
         raise DataError("the wordings have no column besides `class`")
     columns: dict[str, dict[int, str]] = {column: {} for column in wordings}
     for column, words in wordings.items():
         for name, wording in words.items():
-            if _plain(name) not in positions:
+            if plain_name(name) not in positions:
                 raise DataError(
                     f"the wordings name the class {name!r}, which {dataset.source} lacks"
                 )
             if wording.strip():
-                exact = [n for n in positions[_plain(name)] if dataset.categories[n].name == name]
-                columns[column] |= dict.fromkeys(exact or positions[_plain(name)], wording)
+                exact = [
+                    n for n in positions[plain_name(name)] if dataset.categories[n].name == name
+                ]
+                columns[column] |= dict.fromkeys(exact or positions[plain_name(name)], wording)
         if not columns[column]:
             raise DataError(f"the wordings' column {column!r} is empty")
         try:
@@ -70,7 +73,3 @@ def by_position(wordings: Wordings, dataset: Dataset) -> dict[str, dict[int, str
         except QueryError as error:
             raise DataError(f"the wordings' column {column!r}: {error}") from error
     return columns
-
-
-def _plain(name: str) -> str:
-    return " ".join(name.replace("_", " ").casefold().split())
