@@ -2,6 +2,7 @@
 
 import typer
 
+from synground.cli.pretrain_fvit import fvit
 from synground.cli.pretrain_synclip import synclip
 
 app = typer.Typer(
@@ -10,3 +11,4 @@ app = typer.Typer(
     help="Train a tower with SynCLIP, an F-ViT detector, or the default model's region head.",
 )
 app.command()(synclip)
+app.command()(fvit)
