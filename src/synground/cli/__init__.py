@@ -15,6 +15,7 @@ from synground.cli.evaluate import evaluate
 from synground.cli.explain import explain
 from synground.cli.find import find
 from synground.cli.output import EXIT_BAD_INPUT, report
+from synground.cli.reproduce import reproduce
 
 app = typer.Typer(
     add_completion=False,
@@ -23,7 +24,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (find, explain, download, bench):
+for command in (find, explain, download, bench, reproduce):
     app.command()(command)
 app.command("eval")(evaluate)
 app.add_typer(lexicon.app, name="lexicon")
