@@ -70,7 +70,7 @@ def evaluate(
     threshold: Annotated[
         float | None,
         typer.Option(
-            help="For failures and same boxes. Default: the model's; for a file, best F1."
+            help="For failures and same boxes. Default: the model's; otherwise best F1."
         ),
     ] = None,
     max_boxes: Annotated[

@@ -58,8 +58,8 @@ def fvit(
 
     \b
     Examples:
-      synground pretrain fvit coco/ --tower synclip.safetensors --out fvit.safetensors
-      synground eval coco/ --protocol ov-coco --detector fvit.safetensors
+      synground pretrain fvit coco/annotations/ --tower tower.safetensors --out fvit.safetensors
+      synground eval coco/annotations/ --protocol ov-coco --detector fvit.safetensors
     """
     for name, value, choices in (
         ("preset", preset, PRESETS),
