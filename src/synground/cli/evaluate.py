@@ -69,9 +69,7 @@ def evaluate(
     ] = None,
     threshold: Annotated[
         float | None,
-        typer.Option(
-            help="For failures and same boxes. Default: the model's; otherwise best F1."
-        ),
+        typer.Option(help="For failures and same boxes. Default: the model's; otherwise best F1."),
     ] = None,
     max_boxes: Annotated[
         int | None, typer.Option(min=1, help="Boxes that count in a photo. Default: 100; LVIS 300.")
