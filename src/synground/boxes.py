@@ -10,12 +10,17 @@ def box_area(boxes: Array) -> Array:
     return (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
 
 
-def box_iou(first: Array, second: Array) -> Array:
-    """Intersection over union (N, M) of boxes (N, 4) and (M, 4); 0 for empty boxes."""
+def box_intersection(first: Array, second: Array) -> Array:
+    """The areas (N, M) that boxes (N, 4) and (M, 4) share."""
     left, top, right, bottom = first.T[:, :, None]
     width = np.minimum(right, second[:, 2]) - np.maximum(left, second[:, 0])
     height = np.minimum(bottom, second[:, 3]) - np.maximum(top, second[:, 1])
-    shared = width.clip(0) * height.clip(0)
+    return width.clip(0) * height.clip(0)
+
+
+def box_iou(first: Array, second: Array) -> Array:
+    """Intersection over union (N, M) of boxes (N, 4) and (M, 4); 0 for empty boxes."""
+    shared = box_intersection(first, second)
     return shared / np.maximum(box_area(first)[:, None] + box_area(second) - shared, 1e-12)
 
 
@@ -24,7 +29,7 @@ def suppress(boxes: Array, scores: Array, threshold: float, max_iou: float) -> t
 
     Args:
         boxes: (R, 4).
-        scores: (Q, R), not negative.
+        scores: (Q, R); a negative one is never kept.
         threshold: The lowest score kept.
         max_iou: A box that overlaps a better one by more than this is dropped.
 

@@ -1,20 +1,22 @@
-"""Photos to scenes."""
+"""Photos to what the image networks make of them."""
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import islice, zip_longest
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from synground.arrays import Array, unit
+from synground.heads.judge import Judge
 from synground.photos import views
 from synground.photos.colours import colour_shares
 from synground.photos.reading import Photo, PhotoSource, read_photo
-from synground.runtime.base import Network
+from synground.runtime.base import EXPERT_CELL, Network
 from synground.runtime.prepared import Prepared
-from synground.scene import Evidence, Scene, contrast
+from synground.scene import Candidates, Detections, Evidence, Regions, Scene, contrast
 
 
 @dataclass(frozen=True)
@@ -24,84 +26,107 @@ class Detail:
     Attributes:
         max_stretch: How far the short side is stretched to use more of the proposer's patches.
         namer_patches: The size of the namer's input; 0 leaves the namer out.
-        zoom: Also look at the photo's two halves, which finds more small objects.
+        expert_cells: Likewise the expert's.
+        zoom: The proposer also looks at the photo's two halves, which finds more small objects.
     """
 
     max_stretch: float
     namer_patches: int
+    expert_cells: int
     zoom: bool = False
 
 
 DETAILS = {
-    "fast": Detail(max_stretch=1.17, namer_patches=0),
-    "default": Detail(max_stretch=1.8, namer_patches=280),
-    "detailed": Detail(max_stretch=1.8, namer_patches=280, zoom=True),
+    "fast": Detail(max_stretch=1.17, namer_patches=0, expert_cells=0),
+    "default": Detail(max_stretch=1.8, namer_patches=240, expert_cells=240),
+    "detailed": Detail(max_stretch=1.8, namer_patches=280, expert_cells=600, zoom=True),
 }
 DENSE_PATCHES = 600
+MAX_BOXES = 320  # of each window, the likeliest to be anything; the rest hold 1% of objects
 HALF_SHARE = 0.6
 CUT_MARGIN = 0.02  # a box this near a half's inner edge, as a share of its side, was cut by it
 MIN_CONTRAST = 4  # grey levels; a flatter photo is blank
 MIN_COLOUR_SHARE = 0.01
-
-
-@dataclass(frozen=True)
-class Look:
-    """A window of a photo, resized for each tower."""
-
-    window: views.Window
-    proposer: views.View
-    namer: views.View | None
+Outputs = tuple[Array, ...]
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """A decoded photo and the looks to take at it."""
+    """A decoded photo, resized for each network. The proposer has a view of each window."""
 
     photo: Photo
-    looks: list[Look]
+    windows: list[views.Window]
+    proposer: list[views.View]
+    namer: views.View | None
+    expert: views.View | None
 
 
 @dataclass(frozen=True)
-class Sighting:
-    """What one look gave: boxes as shares of its window, (R, 4), and each tower's evidence."""
+class Proposals:
+    """What the proposer gave for a photo.
+
+    Attributes:
+        boxes: For the namer, always as many for a size of input, (R, 4).
+        usable: Which of those are whole objects, (R,).
+        regions: The usable ones.
+    """
 
     boxes: Array
-    proposer: Evidence
-    namer: Evidence | None
+    usable: Array
+    regions: Regions
 
 
 class SceneEncoder:
-    """Reads photos, which any thread may do, and runs the image towers on batches of them."""
+    """Reads photos, which any thread may do, and runs the image networks on batches of them."""
 
-    def __init__(self, parts: Prepared, detail: Detail, weights: str) -> None:
+    def __init__(self, parts: Prepared, detail: Detail, judge: Judge, weights: str) -> None:
         self._parts = parts
-        self._detail = detail
+        self._judge = judge
+        self.detail = detail
         self.weights = weights
 
     def read(self, source: PhotoSource) -> Inputs:
         """Decode and resize one photo."""
-        zoom, side = self._detail.zoom, self._parts.shapes.proposer_side
-        photo = read_photo(source, min_side=round(side / HALF_SHARE) if zoom else side)
-        size = photo.image.size
-        windows = [(0, 0, *size), *(views.halves(size, HALF_SHARE) if zoom else [])]
-        return Inputs(photo, [self._look(photo, window) for window in windows])
-
-    def _look(self, photo: Photo, window: views.Window) -> Look:
-        shapes, detail, image = self._parts.shapes, self._detail, photo.image.crop(window)
+        shapes, detail = self._parts.shapes, self.detail
         side = shapes.proposer_side
-        if shapes.proposer_pads:
-            proposer = views.padded_view(image, side)
-        else:
-            proposer = views.stretched_view(image, side, shapes.proposer_patch, detail.max_stretch)
-        if not detail.namer_patches:
-            return Look(window, proposer, None)
-        namer = views.proportional_view(image, detail.namer_patches, shapes.namer_patch)
-        return Look(window, proposer, namer)
+        photo = read_photo(source, min_side=round(side / HALF_SHARE) if detail.zoom else side)
+        image = photo.image
+        windows = [(0, 0, *image.size), *(views.halves(image.size, HALF_SHARE) * detail.zoom)]
+        proposer = [
+            views.padded_view(part, side)
+            if shapes.proposer_pads
+            else views.stretched_view(part, side, shapes.proposer_patch, detail.max_stretch)
+            for part in (image, *map(image.crop, windows[1:]))
+        ]
+        sizes = (detail.namer_patches, shapes.namer_patch), (detail.expert_cells, EXPERT_CELL)
+        namer, expert = (views.proportional_view(image, *s) if s[0] else None for s in sizes)
+        return Inputs(photo, windows, proposer, namer, expert)
 
     def encode(self, batch: Sequence[Inputs]) -> list[Scene]:
         """Encode photos, each independently of the others."""
-        sightings = iter(self._sight([look for item in batch for look in item.looks]))
-        return [self._scene(item, list(islice(sightings, len(item.looks)))) for item in batch]
+        pairs = zip(batch, self.regions(batch), strict=True)
+        return [self.scene(item.photo, self._judge.candidates(regions)) for item, regions in pairs]
+
+    def regions(self, batch: Sequence[Inputs]) -> list[Regions]:
+        """What the pretrained networks make of photos, before any head."""
+        looks = [(view.pixels,) for item in batch for view in item.proposer]
+        outputs = iter(self._run("proposer_image", looks))
+        proposals = [_gather(item, list(islice(outputs, len(item.windows)))) for item in batch]
+        to_name = [
+            (i.namer.pixels, p.boxes) for i, p in zip(batch, proposals, strict=True) if i.namer
+        ]
+        to_detect = [(item.expert.pixels,) for item in batch if item.expert]
+        if to_detect and self._parts.runtime.side_by_side:
+            with ThreadPoolExecutor(1) as lane:
+                job = lane.submit(self._run, "expert_image", to_detect)
+                named, detected = self._run("namer_image", to_name), job.result()
+        else:
+            named, detected = (
+                self._run("namer_image", to_name),
+                self._run("expert_image", to_detect),
+            )
+        absent = [None] * len(batch)
+        return list(map(_regions, proposals, named or absent, detected or absent))
 
     def patch_vectors(self, photo: PhotoSource) -> Array:
         """The namer's unit vector for each patch of a photo, (rows, columns, Dn)."""
@@ -114,51 +139,23 @@ class SceneEncoder:
         ((vectors, _),) = self._run("namer_image", [(pixels, cells)])
         return unit(vectors).reshape(rows, columns, -1)
 
-    def _sight(self, looks: list[Look]) -> list[Sighting]:
-        shares, proposers = [], []
-        outputs = self._run("proposer_image", [(look.proposer.pixels,) for look in looks])
-        for look, (boxes, joined, bank) in zip(looks, outputs, strict=True):
-            shares.append((boxes / np.array(look.proposer.extent * 2, np.float32)).clip(0, 1))
-            proposers.append(Evidence(joined[:, :-1], joined[:, -1], bank))
-        jobs = [
-            (look.namer.pixels, boxes)
-            for look, boxes in zip(looks, shares, strict=True)
-            if look.namer
-        ]
-        namers = [
-            Evidence(vectors, np.zeros_like(bank), bank)
-            for vectors, bank in self._run("namer_image", jobs)
-        ]
-        return [Sighting(*parts) for parts in zip_longest(shares, proposers, namers)]
-
-    def _run(self, network: Network, jobs: Sequence[tuple[Array, ...]]) -> list[tuple[Array, ...]]:
+    def _run(self, network: Network, jobs: Sequence[Outputs]) -> list[Outputs]:
         """Run jobs of equal shapes together, and return each one's outputs."""
         groups = defaultdict(list)
         for number, job in enumerate(jobs):
             groups[tuple(part.shape for part in job)].append(number)
-        results: dict[int, tuple[Array, ...]] = {}
+        results: dict[int, Outputs] = {}
         for numbers in groups.values():
             inputs = map(np.stack, zip(*(jobs[number] for number in numbers), strict=True))
             outputs = self._parts.runtime.run(network, *inputs)
             results.update(zip(numbers, zip(*outputs, strict=True), strict=True))
         return [results[number] for number in range(len(jobs))]
 
-    def _scene(self, inputs: Inputs, sightings: list[Sighting]) -> Scene:
-        photo = inputs.photo
-        placed = [
-            _place(sighting.boxes, look.window, photo)
-            for sighting, look in zip(sightings, inputs.looks, strict=True)
-        ]
-        boxes, kept = map(np.concatenate, zip(*placed, strict=True))
-        kept &= not _is_blank(photo)  # the towers would still see "sky" or "paper"
-        namers = [sighting.namer for sighting in sightings if sighting.namer]
-        proposer = Evidence.gather([sighting.proposer for sighting in sightings], kept)
-        namer = Evidence.gather(namers, kept) if namers else None
+    def scene(self, photo: Photo, candidates: Candidates) -> Scene:
+        """Join a photo and its candidates."""
         return Scene(
-            boxes[kept],
-            proposer,
-            namer,
-            self._colours(photo, boxes[kept], proposer, namer),
+            candidates,
+            self._colours(photo, candidates),
             *photo.size,
             photo=photo.path,
             backdrop=photo.image
@@ -167,25 +164,52 @@ class SceneEncoder:
             weights=self.weights,
         )
 
-    def _colours(
-        self, photo: Photo, boxes: Array, proposer: Evidence, namer: Evidence | None
-    ) -> Array:
+    def _colours(self, photo: Photo, candidates: Candidates) -> Array:
         """Each box's colour logits (R, C), from its pixels and from both towers."""
-        router = self._parts.router
-        logits = np.log(colour_shares(photo.image, boxes / (photo.size * 2)) + MIN_COLOUR_SHARE)
-        logits += contrast(namer, proposer, router.namer_colours, router.proposer_colours).T
+        router, towers = self._parts.router, (candidates.namer, candidates.proposer)
+        logits = np.log(colour_shares(photo.image, candidates.boxes) + MIN_COLOUR_SHARE)
+        logits += contrast(*towers, router.namer_colours, router.proposer_colours).T
         return logits - logits.max(axis=1, keepdims=True)
 
 
+def _gather(inputs: Inputs, outputs: list[Outputs]) -> Proposals:
+    """Join the proposer's outputs for a photo's windows."""
+    parts = [
+        (*_place(boxes / (view.extent * 2), window, inputs.photo), *rest)
+        for view, window, (boxes, *rest) in zip(
+            inputs.proposer, inputs.windows, outputs, strict=True
+        )
+    ]
+    boxes, whole, joined, bank, features = (
+        np.concatenate(column) if len(column) > 1 else column[0]
+        for column in zip(*parts, strict=True)
+    )
+    likeliest = np.argsort(np.where(whole, -bank, np.inf), kind="stable")
+    best = np.sort(likeliest[: MAX_BOXES * len(parts)])
+    # On a blank photo the towers would still see "sky" or "paper".
+    usable = whole[best] & (not _is_blank(inputs.photo))
+    kept = best[usable]
+    evidence = Evidence(joined[kept, :-1], joined[kept, -1], bank[kept])
+    return Proposals(boxes[best], usable, Regions(boxes[kept], features[kept], evidence))
+
+
+def _regions(proposals: Proposals, named: Outputs | None, detected: Outputs | None) -> Regions:
+    namer = None
+    if named:
+        vectors, bank = (part[proposals.usable] for part in named)
+        namer = Evidence(vectors, np.zeros_like(bank), bank)
+    expert = Detections(*detected) if detected else None
+    return replace(proposals.regions, namer=namer, expert=expert)
+
+
 def _place(shares: Array, window: views.Window, photo: Photo) -> tuple[Array, Array]:
-    """Boxes in a window as pixels of the original (R, 4), and which are whole objects (R,)."""
-    frame = np.array(window) / (photo.image.size * 2)
+    """Boxes in a window as shares of the photo (R, 4), and which are whole objects (R,)."""
+    shares, frame = shares.clip(0, 1), np.array(window) / (photo.image.size * 2)
     boxes = (np.tile(frame[:2], 2) + shares * np.tile(frame[2:] - frame[:2], 2)).clip(0, 1)
-    boxes = (boxes * (photo.size * 2)).astype(np.float32)
     outline = np.array([0, 0, 1, 1])
     cut = ((np.abs(shares - outline) < CUT_MARGIN) & (frame != outline)).any(axis=1)
-    sliver = (boxes[:, 2:] - boxes[:, :2] < 1).any(axis=1)  # such as those in the padding
-    return boxes, ~cut & ~sliver
+    sliver = ((boxes[:, 2:] - boxes[:, :2]) * photo.size < 1).any(axis=1)  # as in the padding
+    return boxes.astype(np.float32), ~cut & ~sliver
 
 
 def _is_blank(photo: Photo) -> bool:

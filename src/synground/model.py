@@ -4,19 +4,21 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from itertools import islice
-from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
 
+from synground.blueprint import Blueprint, draw_up
 from synground.encoding import DETAILS, Inputs, SceneEncoder
 from synground.errors import ModelError, PhotoError, QueryError
+from synground.heads.judge import Judge
 from synground.lexicon.index import Lexicon, LexiconSource
 from synground.photos.reading import PhotoSource
+from synground.provenance import Provenance, model_provenance
 from synground.results.explanation import Explanation
 from synground.results.found import Found
-from synground.runtime.checkpoints import Checkpoints, locate_both
 from synground.runtime.prepared import Prepared, choose_runtime, open_prepared
 from synground.scene import Scene
 from synground.scoring import check_threshold, select
@@ -24,23 +26,33 @@ from synground.text.queries import Queries, QueryEncoder, check_queries
 from synground.text.readings import Reading
 from synground.text.spelling import normalise
 
-if TYPE_CHECKING:
-    from synground.provenance import Provenance
-
 Subject = PhotoSource | Scene
 MAX_READERS = 8
 MAX_WORDINGS = 24
 
 
 class Model:
-    """Finds what you name in photos. Make one with `load`; threads may share it."""
+    """Finds what you name in photos. Make one with `load`; threads may share it.
 
-    def __init__(self, parts: Prepared, detail: str, sources: Checkpoints) -> None:
-        self._sources = sources
+    Attributes:
+        classes: The names that `synground train` taught it, if any.
+    """
+
+    def __init__(self, parts: Prepared, detail: str, blueprint: Blueprint) -> None:
+        self._parts, self._blueprint = parts, blueprint
         self.detail = detail
         self.runtime = parts.runtime.description
         self._batch_size = parts.runtime.batch_size
-        self._scenes = SceneEncoder(parts, DETAILS[detail], sources.identity())
+        heads, look = blueprint.heads, DETAILS[detail]
+        if blueprint.checkpoints.expert is None:
+            look = replace(look, expert_cells=0)
+        if heads.taught:  # it reads the namer
+            look = replace(
+                look, namer_patches=look.namer_patches or DETAILS["default"].namer_patches
+            )
+        self._judge = Judge(heads.region, heads.taught, parts.interpreter.vectors)
+        self._scenes = SceneEncoder(parts, look, self._judge, blueprint.identity())
+        self.classes = heads.taught.classes.names if heads.taught else ()
         self._queries = QueryEncoder(parts.interpreter)
         self.lexicon = parts.interpreter.lexicon
 
@@ -48,11 +60,9 @@ class Model:
         return f"Model(detail={self.detail!r}, runtime={self.runtime!r})"
 
     @property
-    def provenance(self) -> "Provenance":
+    def provenance(self) -> Provenance:
         """Which photos, labelled classes and words each part was trained on, as far as is known."""
-        from synground.provenance import model_provenance
-
-        return model_provenance(self._sources)
+        return model_provenance(self._blueprint.checkpoints, self._blueprint.parts)
 
     def encode(self, photo: Subject) -> Scene:
         """Look at a photo once. The scene is accepted wherever a photo is."""
@@ -72,7 +82,7 @@ class Model:
         """
         threshold, texts = check_threshold(threshold), check_queries(queries)
         encoded = self._queries.encode(texts)
-        return select(self.encode(photo), texts, encoded, threshold)
+        return select(self.encode(photo), texts, encoded, self._judge, threshold)
 
     def explain(self, photo: Subject, wordings: Queries) -> Explanation:
         """Compare wordings by their dense similarity maps, as written and as understood."""
@@ -173,23 +183,39 @@ def load(
     precision: str | None = None,
     namer: str | os.PathLike[str] | None = None,
     lexicon: LexiconSource = None,
+    expert: bool = True,
     threads: int | None = None,
 ) -> Model:
     """Load a model. The first call downloads and compiles it; later ones work offline.
 
     Args:
-        model: A folder or hub id of an OWL-ViT or OWLv2 checkpoint, to propose the boxes.
+        model: A file from `synground train`; or a folder or hub id of an OWL-ViT or OWLv2
+            checkpoint, to propose the boxes.
         device: "cpu", "cuda", "cuda:1", "mps"; by default CUDA if there is one.
         detail: "fast", "default" or "detailed".
         precision: By default "int8" on the CPU and "float16" elsewhere; "float32" is the reference.
-        namer: A folder or hub id of a SigLIP 2 checkpoint, to name the boxes.
+        namer: A folder or hub id of a SigLIP 2 checkpoint, or a SynCLIP file, to name the boxes.
         lexicon: A lexicon file of your own terms, or several; they outrank the built-in ones.
+        expert: Whether DETR helps with COCO's 80 classes. Without it all words are treated alike.
         threads: CPU threads; by default one for each core.
     """
     if detail not in DETAILS:
         raise ModelError(f"detail must be one of {', '.join(DETAILS)}, not {detail!r}")
     if threads is not None and threads < 1:
         raise ModelError(f"threads must be at least 1, not {threads}")
-    device, precision = choose_runtime(device, precision)
-    terms, sources = Lexicon(lexicon), locate_both(model, namer)
-    return Model(open_prepared(sources, terms, device, precision, threads), detail, sources)
+    runtime, terms = choose_runtime(device, precision), Lexicon(lexicon)
+    return build(draw_up(model, namer, expert=expert), detail, terms, runtime, threads)
+
+
+def build(
+    blueprint: Blueprint,
+    detail: str,
+    lexicon: Lexicon,
+    runtime: tuple[str, str],
+    threads: int | None,
+) -> Model:
+    """Open a blueprint on the device and at the precision that `choose_runtime` returned."""
+    sources = blueprint.checkpoints
+    if not DETAILS[detail].expert_cells:
+        sources = replace(sources, expert=None)
+    return Model(open_prepared(sources, lexicon, *runtime, threads), detail, blueprint)

@@ -16,7 +16,13 @@ from synground import data
 from synground.errors import DataError
 from synground.files import read_json, write_text
 from synground.photos.fingerprints import fingerprint
-from synground.runtime.checkpoints import DEFAULT_NAMER, DEFAULT_PROPOSER, REVISIONS, Checkpoints
+from synground.runtime.checkpoints import (
+    DEFAULT_EXPERT,
+    DEFAULT_NAMER,
+    DEFAULT_PROPOSER,
+    REVISIONS,
+    Checkpoints,
+)
 
 VERSION = 1
 FILE_NAME = "provenance.json"
@@ -92,8 +98,8 @@ def coco_id(file_name: str) -> int | None:
     return int(match[1]) if match else None
 
 
-def model_provenance(sources: Checkpoints) -> Provenance:
-    """The records of both towers, and of the weights that every model shares."""
+def model_provenance(sources: Checkpoints, own: Iterable[Part] = ()) -> Provenance:
+    """The records of the pretrained networks, of what every model shares, and a model's own."""
     coco = tuple(data.coco_classes())
     proposer = Part(
         "proposer",
@@ -103,6 +109,11 @@ def model_provenance(sources: Checkpoints) -> Provenance:
         classes=Names(coco),
     )
     namer = Part("namer", "SigLIP 2 B/16 saw WebLI's photos and texts. There is no list to check.")
+    expert = Part(
+        "expert",
+        "DETR saw COCO train2017 with its labels, and its ResNet-50 saw ImageNet.",
+        classes=Names(coco),
+    )
     ids = (data.FOLDER / "calibration_photos.txt").read_text(encoding="utf-8").split()
     calibration = Part(
         "score calibration",
@@ -122,8 +133,10 @@ def model_provenance(sources: Checkpoints) -> Provenance:
         (
             *_tower_parts(sources.proposer, DEFAULT_PROPOSER, proposer),
             *_tower_parts(sources.namer, DEFAULT_NAMER, namer),
+            *(_tower_parts(sources.expert, DEFAULT_EXPERT, expert) if sources.expert else ()),
             calibration,
             wording,
+            *own,
         )
     )
 

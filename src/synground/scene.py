@@ -1,6 +1,5 @@
 """A photo as the towers saw it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,6 +8,7 @@ from synground.arrays import Array, product
 from synground.photos.reading import PhotoSource
 
 PROPOSER_CONTRAST_WEIGHT = 3
+OPEN, EXPERT, TAUGHT = range(3)
 
 
 @dataclass(frozen=True)
@@ -25,15 +25,76 @@ class Evidence:
     offsets: Array
     bank: Array
 
-    @classmethod
-    def gather(cls, parts: Sequence["Evidence"], kept: Array) -> "Evidence":
-        """Join several views' boxes, and keep those that a mask marks."""
-        columns = zip(*(vars(part).values() for part in parts), strict=True)
-        return cls(*(np.concatenate(column)[kept] for column in columns))
-
     def logits(self, texts: Array) -> Array:
         """Logits (Q, R) for unit text vectors (Q, D)."""
         return product(texts, self.vectors.T) + self.offsets
+
+
+@dataclass(frozen=True)
+class Detections:
+    """The expert's boxes as xyxy shares (E, 4), and their chances of its classes (E, K)."""
+
+    boxes: Array
+    chances: Array
+
+
+@dataclass(frozen=True)
+class Regions:
+    """What the pretrained networks make of a photo, before any head.
+
+    Attributes:
+        boxes: The proposer's, as xyxy shares of the upright photo, (R, 4).
+        features: What its own heads read, (R, C).
+        proposer: What it makes of the boxes.
+        namer: What the namer does; None at `detail="fast"`.
+        expert: None where it is not used.
+    """
+
+    boxes: Array
+    features: Array
+    proposer: Evidence
+    namer: Evidence | None = None
+    expert: Detections | None = None
+
+
+@dataclass(frozen=True)
+class Opinion:
+    """A part that knows K classes, on R candidates.
+
+    Attributes:
+        boxes: Where it puts each, (R, 4).
+        chances: (K, R).
+        overlaps: The expert's own box's overlap with each, (R,).
+    """
+
+    boxes: Array
+    chances: Array
+    overlaps: Array = field(default_factory=lambda: np.zeros(0))
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """R possible objects, and all that is known of them before any query.
+
+    Attributes:
+        boxes: xyxy shares of the upright photo, (R, 4).
+        proposer: As in `Regions`.
+        namer: Likewise.
+        quality: The region head's logit of how tightly each box fits, (R,).
+        expert: On its classes, if it was used.
+        taught: On a user's classes, if the model was taught any.
+    """
+
+    boxes: Array
+    proposer: Evidence
+    namer: Evidence | None
+    quality: Array | None = None
+    expert: Opinion | None = None
+    taught: Opinion | None = None
+
+    def box_sets(self) -> Array:
+        """The boxes (3, R, 4) for `OPEN`, `EXPERT` and `TAUGHT` classes."""
+        return np.stack([(part or self).boxes for part in (self, self.expert, self.taught)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,9 +102,7 @@ class Scene:
     """An encoded photo. It holds no text, so any number of queries can be put to it cheaply.
 
     Attributes:
-        boxes: Candidate objects, xyxy pixels of the upright original, (R, 4).
-        proposer: What the proposer makes of them.
-        namer: What the namer makes of them; None at `detail="fast"`.
+        candidates: Its R possible objects.
         colours: Log-odds of each of `COLOURS` against a box's likeliest one, (R, C).
         width: Of the upright original, in pixels.
         height: Likewise.
@@ -52,15 +111,22 @@ class Scene:
         weights: Identifies the weights that encoded it; no others can read it.
     """
 
-    boxes: Array = field(repr=False)
-    proposer: Evidence = field(repr=False)
-    namer: Evidence | None = field(repr=False)
+    candidates: Candidates = field(repr=False)
     colours: Array = field(repr=False)
     width: int
     height: int
     photo: str | None
     backdrop: PhotoSource = field(repr=False)
     weights: str = field(repr=False)
+
+    @property
+    def boxes(self) -> Array:
+        """The candidates as xyxy pixels of the upright original, (R, 4)."""
+        return self.in_pixels(self.candidates.boxes)
+
+    def in_pixels(self, shares: Array) -> Array:
+        """Boxes (N, 4) given as shares of the photo's sides."""
+        return shares * np.array((self.width, self.height) * 2, np.float32)
 
 
 def contrast(

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from synground.arrays import Array, log_sigmoid
+from synground.arrays import Array
 from synground.boxes import suppress
 from synground.errors import SyngroundError
+from synground.heads.judge import Judge
 from synground.results.found import Found
 from synground.scene import Scene, contrast
 from synground.text.understanding import Query
@@ -16,9 +17,6 @@ MAX_IOU = 0.5
 # A rival colour or look-alike costs nothing while its logit is at most this much higher.
 COLOUR_SLACK = 1.5
 OPPOSITE_SLACK = 0.5
-# Logistic weights of the cues, then the bias; benchmarks/calibrate.py fits them.
-WEIGHTS_WITH_NAMER = (1.6, -1.32, 2.06, 1.17, 0.37, 6.24)
-WEIGHTS_WITHOUT_NAMER = (1.7, -0.76, 1.1, 1.33, 6.33)
 
 
 def check_threshold(threshold: float | None) -> float:
@@ -30,42 +28,35 @@ def check_threshold(threshold: float | None) -> float:
     return float(threshold)
 
 
-def cues(scene: Scene, queries: Sequence[Query]) -> list[Array]:
-    """Log-probabilities that broadcast to (S, R), with a row for every sense of every query.
-
-    In order: the proposer's confidence; its best confidence for that query anywhere in the photo,
-    which evens out words that it scores high or low throughout; its confidence that the box is any
-    concept; and each tower's odds of the query against the bank.
-    """
-    logits = scene.proposer.logits(np.concatenate([query.proposer for query in queries]))
-    best, bank = logits.max(axis=1, keepdims=True, initial=-100), scene.proposer.bank
-    margins = [logits, best, bank, logits - bank]
-    if scene.namer is not None:
-        texts = np.concatenate([query.namer for query in queries])
-        margins.append(scene.namer.logits(texts) - scene.namer.bank)
-    return [log_sigmoid(margin) for margin in margins]
-
-
-def probabilities(scene: Scene, queries: Sequence[Query]) -> Array:
-    """The chance (Q, R) that each box is what each query names.
+def probabilities(
+    scene: Scene, texts: Sequence[str], queries: Sequence[Query], judge: Judge
+) -> tuple[Array, Array]:
+    """The chance (Q, R) that each candidate is what each query names, and its set of boxes (Q, R).
 
     A word takes its best-fitting sense, and a paraphrase the weighted mean of what it may mean.
+    The box is that of the sense that adds most.
     """
-    *weights, bias = WEIGHTS_WITHOUT_NAMER if scene.namer is None else WEIGHTS_WITH_NAMER
-    logits = np.add(bias, sum(map(np.multiply, weights, cues(scene, queries))))
-    first_senses = np.cumsum([0, *(len(query.namer) for query in queries[:-1])])
-    chances = np.exp(log_sigmoid(np.maximum.reduceat(logits, first_senses)))
-    for row, first, query in zip(chances, first_senses, queries, strict=True):
-        if query.weights is not None:
-            senses = np.exp(log_sigmoid(logits[first : first + len(query.weights)]))
-            row[:] = query.join(senses.T)
+    candidates = scene.candidates
+    of_senses, sources = judge.chances(candidates, texts, queries)
+    firsts = np.cumsum([0, *(len(query.namer) for query in queries[:-1])])
+    chances = of_senses[firsts]
+    sets = np.repeat(sources[firsts, None].astype(np.int8), chances.shape[1], axis=1)
+    for row, own_sets, first, text, query in zip(
+        chances, sets, firsts, texts, queries, strict=True
+    ):
+        if len(query.namer) > 1:
+            senses = of_senses[first : first + len(query.namer)].T
+            row[:] = query.join(senses)
+            shares = senses if query.weights is None else senses * query.weights
+            own_sets[:] = sources[first + shares.argmax(axis=1)]
+        if judge.is_named(text):  # its labels say what it means
+            continue
         if query.colours:
             row *= _discount(scene.colours[:, query.colours].max(axis=1) + COLOUR_SLACK)
         if query.contrasts:
-            row *= _discount(
-                contrast(scene.namer, scene.proposer, *query.contrasts).min(axis=0) + OPPOSITE_SLACK
-            )
-    return chances
+            odds = contrast(candidates.namer, candidates.proposer, *query.contrasts)
+            row *= _discount(odds.min(axis=0) + OPPOSITE_SLACK)
+    return chances, sets
 
 
 def _discount(log_odds: Array) -> Array:
@@ -74,13 +65,17 @@ def _discount(log_odds: Array) -> Array:
 
 
 def select(
-    scene: Scene, texts: tuple[str, ...], queries: Sequence[Query], threshold: float
+    scene: Scene, texts: tuple[str, ...], queries: Sequence[Query], judge: Judge, threshold: float
 ) -> Found:
     """The boxes that reach the threshold and overlap no better box of the same query."""
-    scores = probabilities(scene, queries)
-    rows, columns = suppress(scene.boxes, scores, threshold, MAX_IOU)
+    chances, sets = probabilities(scene, texts, queries, judge)
+    used = np.flatnonzero(np.bincount(sets.ravel(), minlength=1) + (not sets.size))
+    boxes = scene.in_pixels(scene.candidates.box_sets()[used].reshape(-1, 4))
+    scores = np.hstack([np.where(sets == number, chances, -1) for number in used])
+    scores[:, (boxes[:, 2:] <= boxes[:, :2]).any(axis=1)] = -1
+    rows, columns = suppress(boxes, scores, threshold, MAX_IOU)
     return Found(
-        scene.boxes[columns],
+        boxes[columns],
         scores[rows, columns],
         np.array(texts, dtype=object)[rows],
         texts,

@@ -115,8 +115,8 @@ class ExpertImage(nn.Module):
 
     def __init__(self, tensors: Tensors, classes: Sequence[int]) -> None:
         super().__init__()
-        self.mean = nn.Buffer(255 * torch.tensor(IMAGENET_MEAN))
-        self.std = nn.Buffer(255 * torch.tensor(IMAGENET_STD))
+        self.mean = nn.Buffer(255 * torch.tensor(IMAGENET_MEAN)[:, None, None])
+        self.std = nn.Buffer(255 * torch.tensor(IMAGENET_STD)[:, None, None])
         self.classes = nn.Buffer(torch.tensor(classes))
         self.backbone: nn.Module = ResNet(tensors)
         self.projection = _linear(tensors, "model.input_projection")
@@ -135,7 +135,7 @@ class ExpertImage(nn.Module):
 
     def normalise(self, pixels: Tensor) -> Tensor:
         """uint8 RGB (B, H, W, 3) as the backbone's input, (B, 3, H, W)."""
-        return ((pixels.to(self.mean.dtype) - self.mean) / self.std).permute(0, 3, 1, 2)
+        return (pixels.permute(0, 3, 1, 2).to(self.mean.dtype) - self.mean) / self.std
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         """Map uint8 RGB (B, H, W, 3) to xyxy shares (B, 100, 4) and chances (B, 100, K)."""

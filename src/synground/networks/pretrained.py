@@ -1,5 +1,6 @@
-"""Build the four networks from pretrained checkpoints."""
+"""Build the networks from pretrained checkpoints."""
 
+import json
 import logging
 import warnings
 from collections.abc import Iterator
@@ -10,11 +11,16 @@ from typing import Any, cast
 
 import torch
 import transformers
+from safetensors import SafetensorError
+from safetensors.torch import load_file
 from torch import Tensor, nn
 
+from synground import data
 from synground.errors import ModelError
+from synground.networks.expert import ExpertImage
 from synground.networks.namer import NamerImage, NamerText
 from synground.networks.proposer import ProposerImage, ProposerText
+from synground.networks.updates import apply_updates
 from synground.runtime.base import Network, Shapes
 from synground.runtime.checkpoints import Checkpoints
 
@@ -35,8 +41,10 @@ class Networks:
 @torch.no_grad()
 def load_networks(checkpoints: Checkpoints) -> Networks:
     """Read both checkpoints. The image networks' concept banks are still empty."""
-    detector = _load(transformers.AutoModelForZeroShotObjectDetection, checkpoints.proposer)
-    siglip = _load(transformers.SiglipModel, checkpoints.namer)
+    detector = load_pretrained(
+        transformers.AutoModelForZeroShotObjectDetection, checkpoints.proposer
+    )
+    siglip = load_pretrained(transformers.SiglipModel, checkpoints.namer)
     shapes = Shapes(
         proposer_side=detector.config.vision_config.image_size,
         proposer_patch=detector.config.vision_config.patch_size,
@@ -45,16 +53,31 @@ def load_networks(checkpoints: Checkpoints) -> Networks:
         namer_patch=siglip.config.vision_config.patch_size,
         namer_tokens=siglip.config.text_config.max_position_embeddings,
     )
+    namer = NamerImage(siglip)
+    apply_updates(namer, checkpoints.updates)
     modules: dict[Network, nn.Module] = {
         "proposer_image": ProposerImage(detector),
         "proposer_text": ProposerText(detector),
-        "namer_image": NamerImage(siglip),
+        "namer_image": namer,
         "namer_text": NamerText(siglip),
     }
     return Networks({name: part.eval() for name, part in modules.items()}, shapes)
 
 
-def _load(model_class: Any, folder: Path) -> Any:
+@torch.no_grad()
+def load_expert(folder: Path) -> ExpertImage:
+    """Read DETR, to report COCO's 80 classes in their usual order."""
+    try:
+        labels = json.loads((folder / "config.json").read_bytes())["id2label"]
+        rows = {name: int(row) for row, name in labels.items()}
+        tensors = load_file(folder / "model.safetensors")
+        return ExpertImage(tensors, [rows[name] for name in data.coco_classes()]).eval()
+    except (OSError, KeyError, SafetensorError) as error:
+        raise ModelError(f"cannot read DETR's weights in {folder}: {error!r}") from error
+
+
+def load_pretrained(model_class: Any, folder: Path) -> Any:
+    """A transformers model in float32. Missing weights are an error."""
     try:
         with quiet("transformers"):
             model, report = model_class.from_pretrained(

@@ -37,7 +37,7 @@ class ProposerImage(nn.Module):
         self.logit_scale = detector.class_head.logit_scale
         self.bank = Bank()
 
-    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Propose boxes.
 
         Args:
@@ -46,6 +46,7 @@ class ProposerImage(nn.Module):
         Returns:
             Boxes as xyxy shares of the canvas, (B, R, 4), not clipped. Class vectors (B, R, D + 1):
             a box's logit for a unit text vector t is `vector @ [*t, 1]`. Bank logits, (B, R).
+            The features that all of these come from, (B, R, C).
         """
         tokens = self.patches(pixels)
         tokens = torch.cat([self.class_token.expand(tokens.shape[0], 1, -1), tokens], dim=1)
@@ -61,7 +62,7 @@ class ProposerImage(nn.Module):
         directions = F.normalize(self.class_projection(features), dim=-1)
         shift, scale = self.logit_shift(features), F.elu(self.logit_scale(features)) + 1
         vectors = torch.cat([directions, shift], dim=-1) * scale
-        return boxes, vectors, self.bank(directions * scale) + (shift * scale)[..., 0]
+        return boxes, vectors, self.bank(directions * scale) + (shift * scale)[..., 0], features
 
 
 def box_prior(side: int, device: torch.device) -> Tensor:

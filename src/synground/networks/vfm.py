@@ -4,7 +4,7 @@ import torch
 import transformers
 from torch import Tensor, nn
 
-from synground.networks.pretrained import _load
+from synground.networks.pretrained import load_pretrained
 from synground.networks.towers.loading import checkpoint_origin
 from synground.runtime.checkpoints import Role, locate
 
@@ -18,7 +18,7 @@ class Vfm(nn.Module):
     def __init__(self, name: str) -> None:
         super().__init__()
         folder = locate(name, DINOV2)
-        self.model = _load(transformers.AutoModel, folder).eval().requires_grad_(False)
+        self.model = load_pretrained(transformers.AutoModel, folder).eval().requires_grad_(False)
         self.origin = checkpoint_origin(name, folder)
         self.patch_size: int = self.model.config.patch_size
         self.width: int = self.model.config.hidden_size

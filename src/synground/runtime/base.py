@@ -5,7 +5,8 @@ from typing import Literal, Protocol
 
 from synground.arrays import Array
 
-Network = Literal["proposer_image", "proposer_text", "namer_image", "namer_text"]
+Network = Literal["proposer_image", "proposer_text", "namer_image", "namer_text", "expert_image"]
+EXPERT_CELL = 32  # pixels; the sides of the expert's input are multiples of it
 
 
 @dataclass(frozen=True)
@@ -21,9 +22,16 @@ class Shapes:
 
 
 class Runtime(Protocol):
-    """Runs the four networks. Safe to call from several threads."""
+    """Runs the networks. Safe to call from several threads.
+
+    Attributes:
+        batch_size: The photos that it is best given at once.
+        side_by_side: Whether the namer and the expert should run at the same time.
+        description: Its device and precision.
+    """
 
     batch_size: int
+    side_by_side: bool
     description: str
 
     def run(self, network: Network, *inputs: Array) -> list[Array]:

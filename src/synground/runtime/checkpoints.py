@@ -1,21 +1,26 @@
 """Pretrained towers, from a folder or the model hub."""
 
+import hashlib
 import json
 import logging
 import os
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from synground.arrays import Array
 from synground.errors import ModelError
 
 logger = logging.getLogger(__name__)
 
 DEFAULT_PROPOSER = "google/owlvit-base-patch32"
 DEFAULT_NAMER = "google/siglip2-base-patch16-224"
+DEFAULT_EXPERT = "facebook/detr-resnet-50"
 # Scores are calibrated on exactly these weights.
 REVISIONS = {
     DEFAULT_PROPOSER: "cbc355fb364588351c5d51c7f74465e8e7ec6f72",
     DEFAULT_NAMER: "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
+    DEFAULT_EXPERT: "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
 }
 WEIGHTS = ("model.safetensors", "pytorch_model.bin")
 
@@ -33,26 +38,42 @@ PROPOSER = Role(
     "an OWL-ViT or OWLv2", ("owlvit", "owlv2"), (("vocab.json", "merges.txt"), ("tokenizer.json",))
 )
 NAMER = Role("a fixed-resolution SigLIP 2", ("siglip",), (("tokenizer.model",),))
+EXPERT = Role("a DETR", ("detr",), ((),))
 
 
 @dataclass(frozen=True)
 class Checkpoints:
-    """The local folders of both towers."""
+    """The local folders of both towers and, if it is used, the expert; and the namer's updates."""
 
     proposer: Path
     namer: Path
+    expert: Path | None = None
+    updates: Mapping[str, Array] = field(default_factory=dict, repr=False)
 
     def identity(self) -> str:
-        """A text that changes whenever the weights or their configuration do."""
-        parts = []
-        for folder in (self.proposer, self.namer):
-            for name in ("config.json", *WEIGHTS):
-                if (file := folder / name).exists():
-                    stat = file.stat()
-                    # The hub's cache names its files by their hash; other files may be edited.
-                    stamp = file.resolve().name if _is_hub_blob(file) else (file, stat.st_mtime_ns)
-                    parts.append(f"{name} {stat.st_size} {stamp}")
-        return "\n".join(parts)
+        """A text that changes whenever the towers' weights or their configuration do."""
+        digests = (hashlib.sha256(v.tobytes()).hexdigest() for _, v in sorted(self.updates.items()))
+        return "\n".join([stamp(self.proposer), stamp(self.namer), *digests])
+
+
+def stamp(folder: Path) -> str:
+    """A text that changes with a checkpoint's weights or configuration."""
+    parts = []
+    for name in ("config.json", *WEIGHTS):
+        if (file := folder / name).exists():
+            stat = file.stat()
+            # The hub's cache names its files by their hash; other files may be edited.
+            mark = file.resolve().name if _is_hub_blob(file) else (file, stat.st_mtime_ns)
+            parts.append(f"{name} {stat.st_size} {mark}")
+    return "\n".join(parts)
+
+
+def reference(folder: Path) -> str:
+    """What `locate` finds a checkpoint by on any machine: "hub id@revision", or else its folder."""
+    kind, _, name = folder.parent.parent.name.partition("--")
+    if kind == "models" and folder.parent.name == "snapshots":
+        return f"{name.replace('--', '/')}@{folder.name}"
+    return str(folder)
 
 
 def _is_hub_blob(file: Path) -> bool:
@@ -69,7 +90,10 @@ def locate_both(
 
 
 def locate(source: str | os.PathLike[str], role: Role) -> Path:
-    """The folder of a checkpoint. The network is used only if files are missing."""
+    """The folder of a checkpoint, by it, a hub id or "id@revision".
+
+    The network is used only if files are missing.
+    """
     name = os.fspath(source)
     folder = Path(name).expanduser()
     folder = folder.resolve() if folder.is_dir() else _from_hub(name, role)
@@ -98,7 +122,8 @@ def _check_type(folder: Path, name: str, role: Role) -> None:
 def _from_hub(name: str, role: Role) -> Path:
     from huggingface_hub import snapshot_download, try_to_load_from_cache
 
-    revision = REVISIONS.get(name)
+    name, _, stated = name.partition("@")
+    revision = stated or REVISIONS.get(name)
 
     def download(*files: str) -> Path:
         return Path(snapshot_download(name, revision=revision, allow_patterns=list(files)))

@@ -1,4 +1,4 @@
-"""Open a pair of checkpoints on a runtime, building what is not in the cache yet.
+"""Open checkpoints on a runtime, building what is not in the cache yet.
 
 Everything that imports PyTorch is imported late, so that a start from the cache never pays for it.
 """
@@ -16,7 +16,7 @@ from synground.errors import ModelError
 from synground.lexicon.index import Lexicon
 from synground.runtime.base import Runtime, Shapes
 from synground.runtime.cache import cached_folder
-from synground.runtime.checkpoints import Checkpoints
+from synground.runtime.checkpoints import Checkpoints, stamp
 from synground.runtime.compiled import CompiledRuntime
 from synground.runtime.wording import open_wording
 from synground.text.concepts import anchor_phrases
@@ -24,7 +24,7 @@ from synground.text.routing import Router
 from synground.text.towers import TextTowers
 from synground.text.understanding import Interpreter
 
-RECIPE = 4  # raise it with any change to what the cached folders hold
+RECIPE = 5  # raise it with any change to what the cached folders hold
 SHAPES_FILE = "shapes.json"
 ROUTER_FILE = "router.safetensors"
 PRECISIONS = ("int8", "float16", "float32")
@@ -32,19 +32,20 @@ PRECISIONS = ("int8", "float16", "float32")
 
 @dataclass(frozen=True)
 class Prepared:
-    """The parts of a model, ready to run."""
+    """The parts of a model, ready to run. `identity` changes with whatever they compute."""
 
     runtime: Runtime
     shapes: Shapes
     router: Router
     interpreter: Interpreter
+    identity: str
 
 
 def open_prepared(
     checkpoints: Checkpoints, lexicon: Lexicon, device: str, precision: str, threads: int | None
 ) -> Prepared:
     """Open the model on a device and at a precision that `choose_runtime` returned."""
-    bank = lexicon.built_in.described()
+    bank, expert = lexicon.built_in.described(), checkpoints.expert
     anchors = anchor_phrases(bank)
     identity = "\n".join([str(RECIPE), checkpoints.identity(), *anchors])
 
@@ -63,23 +64,36 @@ def open_prepared(
 
         export_networks(banked_networks(checkpoints, router), folder)
 
+    def build_expert(folder: Path) -> None:
+        from synground.networks.pretrained import load_expert
+        from synground.runtime.export import export_expert
+
+        assert expert is not None
+        export_expert(load_expert(expert), folder)
+
     runtime: Runtime
     if precision == "int8":
-        runtime = CompiledRuntime(cached_folder("int8", identity, build_graphs), threads)
+        graphs = cached_folder("int8", identity, build_graphs)
+        own = expert and cached_folder("expert", f"{RECIPE}\n{stamp(expert)}", build_expert)
+        runtime = CompiledRuntime(graphs, own, threads)
     else:
         import torch
 
+        from synground.networks.pretrained import load_expert
         from synground.runtime.prepare import banked_networks
         from synground.runtime.pytorch import TorchRuntime
 
         if threads:
             torch.set_num_threads(threads)
-        runtime = TorchRuntime(
-            banked_networks(checkpoints, router), torch.device(device), precision
-        )
+        networks = banked_networks(checkpoints, router)
+        if expert:
+            networks.modules["expert_image"] = load_expert(expert)
+        runtime = TorchRuntime(networks, torch.device(device), precision)
     towers = TextTowers(runtime, shapes, text_folder)
-    wording = partial(open_wording, lexicon, towers, router, f"{precision}\n{identity}")
-    return Prepared(runtime, shapes, router, Interpreter(lexicon, towers, router, anchors, wording))
+    computed = f"{precision}\n{identity}"
+    wording = partial(open_wording, lexicon, towers, router, computed)
+    interpreter = Interpreter(lexicon, towers, router, anchors, wording)
+    return Prepared(runtime, shapes, router, interpreter, f"{computed}\n{expert and stamp(expert)}")
 
 
 def choose_runtime(device: str | None, precision: str | None) -> tuple[str, str]:

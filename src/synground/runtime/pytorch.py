@@ -28,6 +28,8 @@ def usable_device(name: str) -> torch.device:
 class TorchRuntime:
     """Runs the networks in batches. On CUDA each input shape is recorded once and replayed."""
 
+    side_by_side = False
+
     def __init__(self, networks: Networks, device: torch.device, precision: str) -> None:
         self.batch_size = 1 if device.type == "cpu" else GPU_BATCH
         self.description = f"{device}, {precision}"

@@ -38,6 +38,8 @@ class Query:
         reading: How it was understood.
         namer: A row for each of its S senses and narrower concepts, (S, Dn).
         proposer: Likewise, (S, Dp).
+        phrases: What the towers read for each row.
+        concepts: Each row's concept's name, which lacks any colour; else its phrase.
         weights: Of a paraphrase's senses, (S,); None where any sense will do.
         colours: Positions in `COLOURS` of the colours that it asks for.
         contrasts: Its concept's vectors minus each opposite's, (K, Dn) and (K, Dp).
@@ -46,6 +48,8 @@ class Query:
     reading: Reading
     namer: Array
     proposer: Array
+    phrases: tuple[str, ...]
+    concepts: tuple[str, ...]
     weights: Array | None = None
     colours: tuple[int, ...] = ()
     contrasts: Vectors | None = None
@@ -126,14 +130,14 @@ class Interpreter:
         if self.lexicon.is_ambiguous(term_key(phrase)):
             reading = Reading("as written", (Sense(phrase),))
             concepts = parse(phrase, self.lexicon).head_concepts
-            return self._query(reading, [self._vectors(phrase)], colours, concepts)
+            return self._query(reading, [self.vectors(phrase)], colours, concepts)
         return None
 
     def _known(
         self, matches: Sequence[Match], colours: tuple[int, ...] = (), *, seen: bool = True
     ) -> Query:
         concepts = [match.concept for match in matches]
-        attribute = " and ".join(COLOURS[colour] for colour in colours)
+        attribute = _attribute(colours)
         definitions: dict[str, list[str]] = {}
         for concept in concepts:
             phrase = f"{attribute} {concept.name}".strip()
@@ -141,7 +145,7 @@ class Interpreter:
         senses = tuple(Sense(name, 1.0, "; or ".join(texts)) for name, texts in definitions.items())
         includes = tuple(concept.name for concept in self.lexicon.included(concepts))
         reading = Reading(matches[0].kind, senses, includes, seen=seen)
-        vectors = [self._vectors(phrase) for phrase in (*definitions, *includes)]
+        vectors = [self.vectors(phrase) for phrase in (*definitions, *includes)]
         return self._query(reading, vectors, colours, concepts)
 
     def _unknown(self, phrase: str) -> Query:
@@ -163,7 +167,7 @@ class Interpreter:
         ]
         share = sum(weight for weight, _ in meant)
         senses = [Sense(concept.name, weight, concept.definition) for weight, concept in meant]
-        vectors = [self._vectors(sense.phrase) for sense in senses]
+        vectors = [self.vectors(sense.phrase) for sense in senses]
         if 1 - share >= MIN_WEIGHT:
             senses.append(Sense(phrase, 1 - share))
             own = self.router.route(phrase, namer, proposer)
@@ -201,20 +205,24 @@ class Interpreter:
         contrasts = None
         if opposites:
             own, rivals = (
-                self._vectors(concepts[0].name),
-                _stack(list(map(self._vectors, opposites))),
+                self.vectors(concepts[0].name),
+                stack_vectors(list(map(self.vectors, opposites))),
             )
             contrasts = (own[0] - rivals[0], own[1] - rivals[1])
         weights = [sense.weight for sense in reading.senses]
+        phrases = (*(sense.phrase for sense in reading.senses), *reading.includes)
+        attribute = f"{_attribute(colours)} "
         return Query(
             replace(reading, colours=tuple(COLOURS[c] for c in colours), opposites=opposites),
-            *_stack(vectors),
+            *stack_vectors(vectors),
+            phrases,
+            tuple(phrase.removeprefix(attribute) for phrase in phrases),
             np.array(weights, np.float32) if reading.how == "paraphrase" else None,
             colours,
             contrasts,
         )
 
-    def _vectors(self, phrase: str) -> Vectors:
+    def vectors(self, phrase: str) -> Vectors:
         """A phrase taken at its word."""
         if (row := self._rows.get(phrase)) is not None:
             return self.router.namer[row], self.router.proposer[row]
@@ -224,6 +232,11 @@ class Interpreter:
         return self.towers.namer_vectors([phrase])[0], self.towers.proposer_vectors([phrase])[0]
 
 
-def _stack(vectors: Sequence[Vectors]) -> Vectors:
+def _attribute(colours: Sequence[int]) -> str:
+    return " and ".join(COLOURS[colour] for colour in colours)
+
+
+def stack_vectors(vectors: Sequence[Vectors]) -> Vectors:
+    """Several phrases' vectors as rows, (S, Dn) and (S, Dp)."""
     namers, proposers = zip(*vectors, strict=True)
     return np.stack(namers, dtype=np.float32), np.stack(proposers, dtype=np.float32)

@@ -10,7 +10,7 @@ from sentencepiece import SentencePieceProcessor
 from torch import Tensor
 
 from synground.networks.namer import NamerImage, NamerText
-from synground.networks.pretrained import _load
+from synground.networks.pretrained import load_pretrained
 from synground.networks.towers.base import TextTower, Tower
 
 
@@ -21,7 +21,7 @@ class SiglipTower(Tower):
 
     def __init__(self, folder: Path) -> None:
         super().__init__()
-        siglip = _load(transformers.SiglipModel, folder)
+        siglip = load_pretrained(transformers.SiglipModel, folder)
         namer, config = NamerImage(siglip), siglip.config.vision_config
         self.patches, self.blocks, self.norm = namer.patches, namer.blocks, namer.norm
         self.value, self.head_norm, self.head_mlp = namer.value, namer.head_norm, namer.head_mlp

@@ -1,0 +1,92 @@
+"""Which weights make up a model: from `load`'s arguments, and to a file that `load` takes."""
+
+import hashlib
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from synground import data
+from synground.errors import ModelError
+from synground.heads.stored import Heads
+from synground.provenance import Part
+from synground.runtime.checkpoints import (
+    DEFAULT_PROPOSER,
+    EXPERT,
+    Checkpoints,
+    locate,
+    locate_both,
+    reference,
+)
+from synground.weights import Header, Weights
+
+Source = str | os.PathLike[str]
+DEFAULT_FILE = data.FOLDER / "model.safetensors"
+UPDATES = "namer"  # the prefix of SynCLIP's updates in a model's file
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """A model's pretrained checkpoints, its heads, and what its own weights were trained on."""
+
+    checkpoints: Checkpoints
+    heads: Heads
+    parts: tuple[Part, ...] = ()
+
+    def identity(self) -> str:
+        """A text that changes with any of the weights, and with whether the expert is used."""
+        digest = hashlib.sha256(repr((self.heads.settings(), self.checkpoints.expert)).encode())
+        for _, tensor in sorted(self.heads.tensors().items()):
+            digest.update(tensor.tobytes())
+        return f"{self.checkpoints.identity()}\n{digest.hexdigest()}"
+
+    def write(self, path: Path) -> None:
+        """Save a file that holds our own weights and names the pretrained ones."""
+        sources = self.checkpoints
+        folders = {"proposer": sources.proposer, "namer": sources.namer, "expert": sources.expert}
+        bases = {role: reference(folder) for role, folder in folders.items() if folder}
+        updates = {f"{UPDATES}.{name}": value for name, value in sources.updates.items()}
+        header = Header("model", bases, self.heads.settings(), self.parts)
+        Weights(header, self.heads.tensors() | updates).write(path)
+
+
+def draw_up(model: Source | None, namer: Source | None, *, expert: bool) -> Blueprint:
+    """Find, and if need be download, all that `load`'s arguments of these names stand for."""
+    if model is None or os.fspath(model) == DEFAULT_PROPOSER:
+        model = DEFAULT_FILE
+    if not _is_file(model):
+        return _with_namer(model, namer, Heads(), ())
+    weights = Weights.read(model, "model")
+    bases, heads, parts = weights.header.bases, Heads.of(weights, model), weights.header.parts
+    if not bases.keys() >= {"proposer", "namer"}:
+        raise ModelError(f"{model} is damaged: it does not name its towers")
+    if namer is None:
+        sources = locate_both(bases["proposer"], bases["namer"])
+        blueprint = Blueprint(replace(sources, updates=weights.under(UPDATES)), heads, parts)
+    elif heads.taught:
+        raise ModelError(f"{model} was trained with its own namer, and cannot take another")
+    else:
+        blueprint = _with_namer(bases["proposer"], namer, heads, parts)
+    if not (expert and "expert" in bases):
+        return blueprint
+    sources = replace(blueprint.checkpoints, expert=locate(bases["expert"], EXPERT))
+    return replace(blueprint, checkpoints=sources)
+
+
+def _is_file(source: Source) -> bool:
+    path = Path(source).expanduser()
+    return path.is_file() or (path.suffix == ".safetensors" and not path.is_dir())
+
+
+def _with_namer(
+    proposer: Source, namer: Source | None, heads: Heads, parts: tuple[Part, ...]
+) -> Blueprint:
+    if namer is None or not _is_file(namer):
+        return Blueprint(locate_both(proposer, namer), heads, parts)
+    tower = Weights.read(namer, "tower")
+    if tower.header.settings.get("last_block") != "ordinary":
+        raise ModelError(
+            f"{namer} was trained with a decoupled last block, which suits F-ViT and not this "
+            "model: train with the preset cpu"
+        )
+    sources = replace(locate_both(proposer, tower.header.bases["tower"]), updates=tower.tensors)
+    return Blueprint(sources, heads, (*parts, *tower.header.parts))

@@ -1,0 +1,45 @@
+"""Where a run writes, checked before it starts."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from synground.datasets import Dataset
+from synground.errors import ModelError, TrainingError
+from synground.files import check_outputs
+from synground.training.examples import Examples
+from synground.training.runs import CHECKPOINT
+from synground.weights import Weights
+
+PathLike = str | os.PathLike[str]
+SUFFIX = ".safetensors"
+
+
+def plan_outputs(
+    out: PathLike, sets: Iterable[Dataset | Examples], others: Iterable[PathLike | None]
+) -> tuple[Path, Path]:
+    """A model's file and its run's folder. Raises if that would replace anything but a model."""
+
+    def inputs() -> Iterator[Path]:
+        for photos in sets:
+            yield from photos.files() if isinstance(photos, Dataset) else (e.path for e in photos)
+        yield from (Path(other).expanduser() for other in others if other)
+
+    file = Path(out).expanduser()
+    folder = file.with_name(f"{file.name.removesuffix(SUFFIX)}.run")
+    check_outputs([file, folder / CHECKPOINT], inputs())
+    if file.exists():
+        try:
+            Weights.read(file, "model")
+        except ModelError:
+            raise TrainingError(f"{file} exists and is no model: choose another place") from None
+    return file, folder
+
+
+def record(
+    name: str, sentence: str, sets: Sequence[Examples], classes: Iterable[str] = ()
+) -> Part:
+    """What a stage saw. The count of photos goes into the sentence; `classes` add to the sets'."""
+    names = Names(tuple(sorted({*classes, *(n for photos in sets for n in photos.names)})), True)
+    photos = Photos.of(example.path for examples in sets for example in examples)
+    return Part(name, sentence.format(f"{sum(map(len, sets)):,} photos"), photos, names, names)
