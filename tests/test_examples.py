@@ -15,8 +15,9 @@ from test_datasets import LAYOUTS, ROW, turned_photo, voc, write, yolo
 
 from synground import DataError
 from synground.datasets import read_dataset, streaming
+from synground.errors import NoLabelsError
 from synground.training import inspection
-from synground.training.examples import Examples, read_training_set
+from synground.training.examples import Examples, read_photos, read_training_set
 
 NAMES = ["cat", "dog", "owl"]
 OBJECTS = [("dog", (20, 10, 40, 30)), ("cat", (-5, 0, 15, 60)), ("owl", (50, 25, 50, 25))]
@@ -155,6 +156,20 @@ def test_a_plain_folder_gives_photos_without_objects(tmp_path, caplog):
     assert len(Examples.unlabelled(tmp_path, limit=1)) == 1
     with pytest.raises(DataError, match=r"(?s)too many.*a\.jpg.*bad\.jpg"):
         Examples.unlabelled(write(tmp_path, {"a.jpg": ""}))
+
+
+def test_photos_are_read_without_labels_only_if_there_are_none(tmp_path):
+    write(tmp_path, {"a.jpg": None, "b.jpg": None})
+    plain = read_photos(tmp_path, limit=1)
+    assert (type(plain), len(plain)) == (Examples, 1)
+    with pytest.raises(NoLabelsError):
+        read_photos(tmp_path, split="train")
+    labels = coco_labels(["cat"], {"a.jpg": (100, 50, [("cat", (5, 5, 20, 20))])})
+    write_json(tmp_path / "labels.json", labels)
+    assert list(read_photos(tmp_path).names) == ["cat"]
+    (tmp_path / "a.jpg").unlink()
+    with pytest.raises(DataError, match=r"a\.jpg"):
+        read_photos(tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,10 @@ class DataError(SyngroundError):
     """A data set, or a file of predictions, wordings or provenance, cannot be used."""
 
 
+class NoLabelsError(DataError):
+    """A folder holds no label files."""
+
+
 class LexiconError(SyngroundError):
     """A lexicon or a list of names cannot be read, or a language model fails while making one."""
 

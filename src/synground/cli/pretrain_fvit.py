@@ -8,10 +8,11 @@ import typer
 
 from synground.cli import options
 from synground.cli.output import report
+from synground.cli.training import given
 from synground.errors import TrainingError
 from synground.networks.last_blocks import LAST_BLOCKS, LastBlock
 from synground.training.fvit.presets import PRESETS
-from synground.training.settings import Machine, Precision
+from synground.training.settings import Machine
 
 
 def fvit(
@@ -67,7 +68,7 @@ def fvit(
     ):
         if value is not None and value not in choices:
             raise TrainingError(f"the {name} must be one of {', '.join(choices)}, not {value!r}")
-    machine = Machine(device, cast(Precision | None, precision))
+    machine = Machine(**given(device=device, precision=precision))
 
     from synground.files import check_outputs
     from synground.networks.towers import load_tower
@@ -85,13 +86,8 @@ def fvit(
         f"ov-{'lvis' if dataset.format == 'LVIS' else 'coco'}-{'l' if frozen.depth > 12 else 'b'}"
     )
     settings = PRESETS[preset or fitting].changed(
-        side=size,
-        masks=masks,
-        prompts=prompts,
-        epochs=epochs,
-        batch_size=batch_size,
-        learning_rate=learning_rate,
-        seed=seed,
+        **given(side=size, masks=masks, prompts=prompts),
+        **given(epochs=epochs, batch_size=batch_size, learning_rate=learning_rate, seed=seed),
     )
     settings = replace(settings, protocol="coco") if all_classes else settings
     train_fvit(dataset, frozen, settings, out, machine=machine)

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from synground.cli import options
 from synground.cli.output import report
-from synground.errors import DataError
+from synground.cli.training import given
 
 
 def synclip(
@@ -73,44 +73,32 @@ def synclip(
     """
     from accelerate import PartialState
 
-    from synground.datasets import Dataset, read_dataset
+    from synground.datasets import read_dataset
     from synground.training import synclip as recipe
-    from synground.training.examples import Examples, read_training_set
+    from synground.training.examples import read_photos
     from synground.training.settings import Machine
 
     settings = recipe.preset(preset)
-    steps = _given(epochs=epochs, batch_size=batch_size, learning_rate=learning_rate, seed=seed)
+    steps = given(epochs=epochs, batch_size=batch_size, learning_rate=learning_rate, seed=seed)
     settings = replace(
         settings,
         schedule=replace(settings.schedule, **steps),
         base_only=base_only,
-        **_given(tower=tower, vfm=vfm, regions=regions, student_share=student_share),
-        **_given(ssa=ssa, sar=sar, enriched=enriched, k=k, alpha=alpha),
+        **given(tower=tower, vfm=vfm, regions=regions, student_share=student_share),
+        **given(ssa=ssa, sar=sar, enriched=enriched, k=k, alpha=alpha),
     )
-    machine = Machine(**_given(device=device, precision=precision, micro_batch=micro_batch))
-    photos: Dataset | Examples
-    try:
-        photos = read_training_set(data, split=split, images=images, limit=limit)
-    except DataError as error:
-        if not str(error).startswith("no labels in"):
-            raise
-        photos = Examples.unlabelled(data, limit=limit)
-        report(f"{data} holds no labels; photos: {len(photos)}")
+    machine = Machine(**given(device=device, precision=precision, micro_batch=micro_batch))
     result = recipe.train_synclip(
-        photos,
+        read_photos(data, split=split, images=images, limit=limit),
         out,
         settings,
         sevic=sevic,
         links=[read_dataset(path) for path in link or ()],
         machine=machine,
-        **_given(cache_gb=cache_gb),
+        **given(cache_gb=cache_gb),
     )
     if not PartialState().is_main_process:
         return
     report(f"Seconds per epoch: {', '.join(f'{s:.1f}' for s in result.epoch_seconds)}")
     report(f"Curves: tensorboard --logdir {result.folder}")
     report(f"Tower: {result.path}")
-
-
-def _given(**values: Any) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value is not None}

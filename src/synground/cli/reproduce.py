@@ -2,15 +2,16 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, cast
+from typing import Annotated
 
 import typer
 
 from synground import reproduce as papers
 from synground.cli import options
 from synground.cli.output import printable, table
+from synground.cli.training import given
 from synground.errors import SyngroundError
-from synground.training.settings import Machine, Precision
+from synground.training.settings import Machine
 
 
 def reproduce(
@@ -78,7 +79,7 @@ def reproduce(
         limit=limit,
         toy=toy,
         seed=seed,
-        machine=Machine(device, cast(Precision | None, precision), micro_batch),
+        machine=Machine(**given(device=device, precision=precision, micro_batch=micro_batch)),
     )
     from synground.training.processes import start
 

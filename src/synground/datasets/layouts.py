@@ -12,7 +12,7 @@ from synground.datasets.dataset import Dataset
 from synground.datasets.reading import Reader, Reading
 from synground.datasets.voc import find_voc_splits
 from synground.datasets.yolo import NAME_FILES, find_configuration, find_yolo_splits
-from synground.errors import DataError
+from synground.errors import DataError, NoLabelsError
 
 PathLike = str | os.PathLike[str]
 SPELLINGS = {"valid": "val", "validation": "val", "training": "train", "testing": "test"}
@@ -80,7 +80,7 @@ def _readers(path: Path, images: Path | None) -> dict[str, Reader]:
         return readers
     if configuration:
         return find_yolo_splits(configuration, images)
-    raise DataError(
+    raise NoLabelsError(
         f"no labels in {path}: expected COCO .json, YOLO data.yaml or classes.txt, or VOC .xml"
     )
 

@@ -32,8 +32,8 @@ def detector_settings(name: str, setup: Setup, processes: int) -> Preset:
     """How a detector is trained."""
     preset = PRESETS[name]
     if setup.toy:
-        design = replace(preset.design, side=TOY_SIDE, channels=16, proposals=20, prompts=1)
-        preset = replace(preset, design=design, regions=8)
+        narrow = preset.changed(side=TOY_SIDE, channels=16, proposals=20, prompts=1)
+        preset = replace(narrow, regions=8)
     return replace(preset, schedule=_schedule(preset.schedule, setup, processes))
 
 

@@ -59,13 +59,14 @@ def read_training_set(
 
     Raises:
         DataError: With the list of faults, if there are too many.
+        NoLabelsError: If the path is a folder without label files.
     """
     reading = _Gathering()
     try:
         whole = read_split(path, split, images, reading, training=True)
     except DataError as error:  # no photos or classes may be left because of the faults
         faults = [fault for listed in reading.faults.values() for fault in listed]
-        raise DataError(f"{error}{_listing(faults)}") from error
+        raise type(error)(f"{error}{_listing(faults)}") from error
     chosen = whole.select(limit=limit)
     # Strays cannot be held against a part of the set.
     faults = reading.faults.pop(None, []) if len(chosen) == len(whole) else []

@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
@@ -14,13 +15,14 @@ from synground.arrays import Array
 from synground.datasets import Dataset, Sample
 from synground.datasets.frames import SIDEWAYS, photo_path, to_upright
 from synground.datasets.store import Stored
-from synground.errors import DataError
+from synground.errors import DataError, NoLabelsError
 from synground.photos.folders import list_photos
 from synground.progress import progress
 from synground.training.checks import Fault, check_photo, inspected, judge, read_training_set
 from synground.training.inspection import Facts, inspect
 
-__all__ = ["Example", "Examples", "read_training_set"]
+__all__ = ["Example", "Examples", "read_photos", "read_training_set"]
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -146,6 +148,23 @@ class Examples:
         part = copy.copy(self)
         part.identity = hashlib.sha256(self.identity.encode() + kind + choice.tobytes()).hexdigest()
         return part
+
+
+def read_photos(
+    path: Path, *, split: str | None = None, images: Path | None = None, limit: int | None = None
+) -> Dataset | Examples:
+    """A labelled set as `read_training_set` gives it, or else a folder's photos without labels.
+
+    A set with faulty labels is still an error, and so is `split` or `images` without labels.
+    """
+    try:
+        return read_training_set(path, split=split, images=images, limit=limit)
+    except NoLabelsError:
+        if split is not None or images is not None:
+            raise
+    photos = Examples.unlabelled(path, limit=limit)
+    logger.info("%s holds no labels; photos: %d", path, len(photos))
+    return photos
 
 
 def _upright(sample: Sample, facts: Facts, turn: int) -> tuple[Example, Facts]:

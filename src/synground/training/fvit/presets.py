@@ -1,6 +1,6 @@
 """F-ViT's settings, as SynCLIP's release has them. Importing this needs no PyTorch."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from synground.networks.fvit_settings import Design, Scoring
@@ -31,33 +31,17 @@ class Preset:
     anchors: int = 256
     regions: int = 512
 
-    def changed(
-        self,
-        *,
-        side: int | None = None,
-        masks: bool | None = None,
-        prompts: int | None = None,
-        epochs: int | None = None,
-        batch_size: int | None = None,
-        learning_rate: float | None = None,
-        seed: int | None = None,
-    ) -> "Preset":
-        """A copy with the settings that are not None.
+    def changed(self, **changes: Any) -> "Preset":
+        """A copy with other values for fields of its design or its schedule.
 
-        The learning rate follows the batch size unless it is given, and its drops the epochs.
+        Unless they are given, the learning rate follows the batch size, and its drops the epochs.
         """
-        old = self.schedule
-        design = replace(self.design, **_given(side=side, masks=masks, prompts=prompts))
-        new = replace(old, **_given(epochs=epochs, batch_size=batch_size, seed=seed))
-        if learning_rate is None:
-            learning_rate = old.learning_rate * (new.batch_size / old.batch_size)
+        design = {f.name: changes.pop(f.name) for f in fields(Design) if f.name in changes}
+        old, new = self.schedule, replace(self.schedule, **changes)
         drops = old.drops and tuple(round(epoch * new.epochs / old.epochs) for epoch in old.drops)
-        schedule = replace(new, learning_rate=learning_rate, drops=drops)
-        return replace(self, design=design, schedule=schedule)
-
-
-def _given(**settings: Any) -> dict[str, Any]:
-    return {name: value for name, value in settings.items() if value is not None}
+        rate = old.learning_rate * (new.batch_size / old.batch_size)
+        schedule = replace(old, **{"learning_rate": rate, "drops": drops} | changes)
+        return replace(self, design=replace(self.design, **design), schedule=schedule)
 
 
 _SCHEDULE = Schedule(3, 64, 1e-4, weight_decay=0.1, warmup_steps=250, drops=(), clip_norm=1)
