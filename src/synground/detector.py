@@ -12,10 +12,10 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
-from torchvision import ops
 
 from synground.arrays import Array
 from synground.errors import ModelError, QueryError
+from synground.extras import papers_extra
 from synground.networks.fvit import Head, Levels, cosines, tapped_blocks
 from synground.networks.fvit_scores import fuse, pool_dense, select
 from synground.networks.fvit_settings import Design
@@ -28,6 +28,9 @@ from synground.runtime.pytorch import usable_device
 from synground.text.prompts import plain_name, prompts
 from synground.text.queries import check_queries
 from synground.weights import Header, Weights
+
+with papers_extra("F-ViT"):
+    from torchvision import ops
 
 BACKGROUND = "background"
 PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}

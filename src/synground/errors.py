@@ -31,3 +31,7 @@ class LexiconError(SyngroundError):
 
 class TrainingError(SyngroundError):
     """A training run cannot start or go on."""
+
+
+class MissingExtraError(SyngroundError, ImportError):
+    """An optional library is not installed, or cannot be imported."""

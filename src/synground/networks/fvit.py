@@ -11,16 +11,19 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torchvision import ops
-from torchvision.models.detection._utils import BoxCoder
-from torchvision.models.detection.anchor_utils import AnchorGenerator
-from torchvision.models.detection.faster_rcnn import FastRCNNConvFCHead
-from torchvision.models.detection.mask_rcnn import MaskRCNNHeads, MaskRCNNPredictor
-from torchvision.models.detection.rpn import RPNHead
-from torchvision.ops.feature_pyramid_network import LastLevelMaxPool
-from torchvision.ops.poolers import LevelMapper
 
+from synground.extras import papers_extra
 from synground.networks.fvit_settings import Design
+
+with papers_extra("F-ViT"):
+    from torchvision import ops
+    from torchvision.models.detection._utils import BoxCoder
+    from torchvision.models.detection.anchor_utils import AnchorGenerator
+    from torchvision.models.detection.faster_rcnn import FastRCNNConvFCHead
+    from torchvision.models.detection.mask_rcnn import MaskRCNNHeads, MaskRCNNPredictor
+    from torchvision.models.detection.rpn import RPNHead
+    from torchvision.ops.feature_pyramid_network import LastLevelMaxPool
+    from torchvision.ops.poolers import LevelMapper
 
 TAPS = {12: (3, 5, 7, 11), 24: (6, 10, 14, 23)}  # by a tower's depth
 STRIDES = (0.25, 0.5, 1, 2, 4)  # of the pyramid's levels, in patches

@@ -3,9 +3,12 @@
 import torch
 from torch import Tensor
 from torch.nn import functional as F
-from torchvision import ops
 
+from synground.extras import papers_extra
 from synground.networks.fvit_settings import Scoring
+
+with papers_extra("F-ViT"):
+    from torchvision import ops
 
 
 def pool_dense(dense: Tensor, boxes: Tensor, patch_size: int) -> Tensor:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from synground.errors import ModelError
+from synground.extras import papers_extra
 from synground.networks.patches import PatchEmbedding
 from synground.networks.towers.base import Grid, TextTower, Tower
 
@@ -18,10 +19,8 @@ WEIGHTS = ("open_clip_model.safetensors", "open_clip_pytorch_model.bin")
 
 def import_open_clip() -> Any:
     """The library, which only this tower needs."""
-    try:
+    with papers_extra("EVA02-CLIP"):
         import open_clip
-    except ImportError as error:
-        raise ModelError("EVA02-CLIP needs open_clip: pip install 'synground[papers]'") from error
     return open_clip
 
 
@@ -31,10 +30,11 @@ class EvaTower(Tower):
     class_tokens = 1
 
     def __init__(self, folder: Path) -> None:
-        from timm.layers import RotaryEmbeddingCat
+        open_clip = import_open_clip()
+        with papers_extra("EVA02-CLIP"):
+            from timm.layers import RotaryEmbeddingCat
 
         super().__init__()
-        open_clip = import_open_clip()
         clip = _read(folder)
         trunk, colours = clip.visual.trunk, clip.visual.preprocess_cfg
         positions = trunk.pos_embed[0]

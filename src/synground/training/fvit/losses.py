@@ -6,12 +6,15 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
-from torchvision import ops
-from torchvision.models.detection._utils import Matcher
 
+from synground.extras import papers_extra
 from synground.networks.fvit import MASK_CELLS, Anchors, Head, Levels
 from synground.training.fvit.presets import Preset
 from synground.training.fvit.samples import Objects
+
+with papers_extra("F-ViT"):
+    from torchvision import ops
+    from torchvision.models.detection._utils import Matcher
 
 
 @dataclass(frozen=True)
