@@ -21,9 +21,17 @@ class DataError(SyngroundError):
     """A data set, or a file of predictions, wordings or provenance, cannot be used."""
 
 
+class NoLabelsError(DataError):
+    """A folder holds no label files."""
+
+
 class LexiconError(SyngroundError):
     """A lexicon or a list of names cannot be read, or a language model fails while making one."""
 
 
 class TrainingError(SyngroundError):
     """A training run cannot start or go on."""
+
+
+class MissingExtraError(SyngroundError, ImportError):
+    """An optional library is not installed, or cannot be imported."""
