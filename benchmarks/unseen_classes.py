@@ -25,7 +25,7 @@ from synground.evaluation import Predictions, evaluate
 from synground.evaluation.inference import MIN_SCORE
 from synground.lexicon.file import BUILT_IN_FILE, Concept, read_concepts, write_concepts
 from synground.lexicon.index import Lexicon, term_key
-from synground.scene import Evidence
+from synground.scene import Candidates, Evidence
 from synground.scoring import select
 from synground.text.concepts import anchor_phrases
 from synground.text.routing import Router
@@ -99,7 +99,8 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--half", choices=["tune", "report"], default="report")
     arguments = parser.parse_args()
-    dataset, model = read_half(arguments.folder, arguments.half), synground.load(device="cpu")
+    dataset = read_half(arguments.folder, arguments.half)
+    model = synground.load(device="cpu", expert=False)  # it would know the removed classes
     with WORDINGS.open(encoding="utf-8", newline="") as file:
         rows = list(csv.DictReader(file, delimiter="\t"))[FIRST_CLASS[arguments.half] :: 4]
     names = tuple(row["class"] for row in rows)
@@ -107,14 +108,19 @@ def main() -> None:
         reduced = interpreter_without(list(names), Path(scratch))
     scenes = [model.encode(sample.path) for sample in dataset.samples]
     namer, proposer = reduced.router.bank
-    rebanked = [
-        replace(s, namer=against(s.namer, namer), proposer=against(s.proposer, proposer))
-        for s in scenes
-    ]
+
+    def rebank(seen: Candidates) -> Candidates:
+        evidence = {
+            "namer": against(seen.namer, namer),
+            "proposer": against(seen.proposer, proposer),
+        }
+        return replace(seen, **evidence)
+
+    rebanked = [replace(scene, candidates=rebank(scene.candidates)) for scene in scenes]
 
     def ap50(interpreter: Interpreter, views: list[synground.Scene], column: str) -> float:
         queries = [interpreter.understand(normalise(row[column])) for row in rows]
-        results = [select(scene, names, queries, MIN_SCORE)[:100] for scene in views]
+        results = [select(scene, names, queries, model._judge, MIN_SCORE)[:100] for scene in views]
         result = evaluate(
             dataset, predictions=Predictions.from_found(dataset, results), resamples=0
         )

@@ -377,8 +377,7 @@ def test_a_stopped_run_resumes_unless_something_changed(
     if changed == "photo":
         os.utime(kitchen.parent / "cat.jpg", (0, 0))
     if changed == "model":
-        scores = synground.scoring.probabilities
-        monkeypatch.setattr(synground.scoring, "probabilities", lambda *given: scores(*given) / 2)
+        monkeypatch.setitem(fast._judge.region.scales, "fast", (1, 0))
     encoded.names, encoded.stop_at = [], ()
     assert evaluate(kitchen, fast, resamples=0).box["AP50"].value == pytest.approx(100)
     assert ("cat.jpg" in encoded.names) == bool(changed)

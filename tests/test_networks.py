@@ -52,7 +52,7 @@ def test_the_proposer_equals_transformers(family, photos):
 
     text, network = ProposerText(detector)(ids), ProposerImage(detector)
     network.bank.fill(text)
-    boxes, vectors, bank = network(torch.tensor(np.asarray(photo))[None])
+    boxes, vectors, bank, _ = network(torch.tensor(np.asarray(photo))[None])
     centres, sides = expected.pred_boxes.chunk(2, dim=-1)
     close = {"atol": 1e-4, "rtol": 1e-4}
     torch.testing.assert_close(

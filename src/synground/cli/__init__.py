@@ -16,6 +16,7 @@ from synground.cli.explain import explain
 from synground.cli.find import find
 from synground.cli.output import EXIT_BAD_INPUT, report
 from synground.cli.reproduce import reproduce
+from synground.cli.train import train
 
 app = typer.Typer(
     add_completion=False,
@@ -24,7 +25,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (find, explain, download, bench, reproduce):
+for command in (find, explain, train, download, bench, reproduce):
     app.command()(command)
 app.command("eval")(evaluate)
 app.add_typer(lexicon.app, name="lexicon")

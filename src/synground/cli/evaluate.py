@@ -80,6 +80,7 @@ def evaluate(
     lexicon: options.LexiconOption = None,
     model: options.ModelOption = None,
     namer: options.NamerOption = None,
+    expert: options.ExpertOption = True,
     device: options.DeviceOption = None,
     precision: options.PrecisionOption = None,
     threads: options.ThreadsOption = None,
@@ -129,6 +130,7 @@ def evaluate(
             precision=precision,
             namer=namer,
             lexicon=lexicon,
+            expert=expert,
             threads=threads,
         )
     result = evaluation.evaluate(

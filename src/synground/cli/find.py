@@ -42,6 +42,7 @@ def find(
     detail: options.DetailOption = options.DetailName.DEFAULT,
     model: options.ModelOption = None,
     namer: options.NamerOption = None,
+    expert: options.ExpertOption = True,
     device: options.DeviceOption = None,
     precision: options.PrecisionOption = None,
     threads: options.ThreadsOption = None,
@@ -65,6 +66,7 @@ def find(
         precision=precision,
         namer=namer,
         lexicon=lexicon,
+        expert=expert,
         threads=threads,
     )
     if not as_json:

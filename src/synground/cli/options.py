@@ -15,16 +15,19 @@ class DetailName(StrEnum):
 
 ModelOption = Annotated[
     str | None,
-    typer.Option("--model", help="Folder or hub id of an OWL-ViT or OWLv2 checkpoint."),
+    typer.Option("--model", help="A file from `train`, or an OWL-ViT or OWLv2 checkpoint."),
 ]
 NamerOption = Annotated[
-    str | None, typer.Option("--namer", help="Folder or hub id of a SigLIP 2 checkpoint.")
+    str | None, typer.Option("--namer", help="A SigLIP 2 checkpoint, or a SynCLIP file.")
 ]
 LexiconOption = Annotated[
     list[Path] | None,
     typer.Option("--lexicon", help="A lexicon file of your own terms. Repeatable."),
 ]
 DetailOption = Annotated[DetailName, typer.Option("--detail", help="Speed against accuracy.")]
+ExpertOption = Annotated[
+    bool, typer.Option("--expert/--no-expert", help="Let DETR help with COCO's 80 classes.")
+]
 DeviceOption = Annotated[
     str | None, typer.Option("--device", help="cpu, cuda, cuda:1 or mps. Default: CUDA if present.")
 ]

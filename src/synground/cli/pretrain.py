@@ -3,6 +3,7 @@
 import typer
 
 from synground.cli.pretrain_fvit import fvit
+from synground.cli.pretrain_head import head
 from synground.cli.pretrain_synclip import synclip
 
 app = typer.Typer(
@@ -12,3 +13,4 @@ app = typer.Typer(
 )
 app.command()(synclip)
 app.command()(fvit)
+app.command()(head)

@@ -57,7 +57,7 @@ def head(
 
     if calibrate_only and not calibrate:
         raise TrainingError("--calibrate-only chooses among the photos of --calibrate: give both")
-    only, banned, names = (f and read_lines(f) for f in (calibrate_only, without, queries))
+    only, banned, names = (read_lines(f) if f else None for f in (calibrate_only, without, queries))
     path = train_head(
         [read_photos(source, limit=limit) for source in data],
         out,

@@ -77,8 +77,10 @@ def train(
     if result.before and result.after:
         print(f"Photos measured on: {len(result.after.dataset)}\n")
         print(_comparison(result.before, result.after), flush=True)
-        if result.after.box["AP"].value < result.before.box["AP"].value:
-            report("The taught model did worse than the untaught one: check the labels, or add more.")
+        if (result.after.box["AP"].value or 0) < (result.before.box["AP"].value or 0):
+            report(
+                "The taught model did worse than the untaught one: check the labels, or add more."
+            )
     report(f"Curves: {result.folder / teach.CURVES_FILE}")
     report(f"Model: {result.path}")
 

@@ -103,5 +103,10 @@ def _choose(names: list[str], split: str | None, source: Path, training: bool) -
     raise DataError(f"the splits of {source} are {', '.join(names)}: {problem}")
 
 
+def is_validation(split: str) -> bool:
+    """Whether a split's name says so: "val2017" and "valid", but not "trainval"."""
+    return "val" in _words(split) and "train" not in _words(split)
+
+
 def _words(name: str) -> set[str]:
     return {SPELLINGS.get(word, word) for word in re.findall(r"[^\W\d_]+|\d+", name.lower())}

@@ -53,7 +53,7 @@ class Votes:
     def logits(self) -> Array:
         """The towers' joint verdict (S, R), which the heads correct."""
         *weights, bias = WEIGHTS_WITHOUT_NAMER if self.namer is None else WEIGHTS_WITH_NAMER
-        return sum((w * cue for w, cue in zip(weights, self.cues(), strict=True)), np.float32(bias))
+        return np.add(bias, sum(map(np.multiply, weights, self.cues())))
 
 
 def soft_log(chances: Array) -> Array:

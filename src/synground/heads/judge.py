@@ -37,10 +37,11 @@ class Judge:
         self.expert_texts = stack_vectors(list(map(vectors, phrases))) if phrases else None
         self._by_name: dict[str, list[int]] = defaultdict(list)
         self._by_concept: dict[str, list[int]] = defaultdict(list)
-        for number, name in enumerate(taught.classes.names if taught else ()):
+        listed = zip(taught.classes.names, taught.classes.phrases, strict=True) if taught else ()
+        for number, (name, senses) in enumerate(listed):
             self._by_name[term_key(name)].append(number)
-        for number, senses in enumerate(taught.classes.phrases if taught else ()):
-            for phrase in senses:
+            # A lexicon given later may make a concept of a name that was jargon.
+            for phrase in senses or {name, term_key(name)}:
                 self._by_concept[phrase].append(number)
 
     def candidates(self, regions: Regions) -> Candidates:
@@ -89,7 +90,7 @@ class Judge:
         return chances, sources
 
     def meant(self, text: str, query: Query) -> list[list[int]]:
-        """The taught classes that each of a query's senses is. A class's own name means it alone."""
+        """The taught classes that each of a query's senses is. A class's name means it alone."""
         key = term_key(text)
         own = self._by_name.get(key) or (query.colours and self._by_name.get(without_colours(key)))
         if own:

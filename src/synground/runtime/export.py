@@ -42,7 +42,7 @@ def export_networks(networks: Networks, folder: Path) -> None:
 
 @torch.no_grad()
 def export_expert(expert: ExpertImage, folder: Path) -> None:
-    """Write the expert's graph. Its ranges come from the sample photo: plain, inverted and tiled."""
+    """Write the expert's graph. Ranges come from the sample photo: plain, inverted and tiled."""
     image = read_photo(data.SAMPLE_PHOTO, min_side=512).image
     large, small = (
         torch.tensor(proportional_view(image, cells, EXPERT_CELL).pixels)[None]

@@ -102,6 +102,10 @@ class Examples:
             masks=tuple(compress(example.masks, kept)),
         )
 
+    def counts(self) -> Array:
+        """Each class's counted objects, (K,)."""
+        return count_objects(self, len(self.names))
+
     def take(self, positions: Sequence[int] | Array) -> Self:
         """The examples at some positions, in that order. No labels are copied."""
         part = self._view(b"photos", np.asarray(positions, dtype=int))
@@ -148,6 +152,14 @@ class Examples:
         part = copy.copy(self)
         part.identity = hashlib.sha256(self.identity.encode() + kind + choice.tobytes()).hexdigest()
         return part
+
+
+def count_objects(examples: Iterable[Example], classes: int) -> Array:
+    """The counted objects of each class, (K,)."""
+    counts = np.zeros(classes, np.float32)
+    for example in examples:
+        counts += np.bincount(example.classes[example.counted], minlength=classes)
+    return counts
 
 
 def read_photos(

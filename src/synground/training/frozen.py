@@ -1,13 +1,12 @@
 """The frozen model behind a head's training: its regions, cached, and its reading of classes."""
 
 from collections.abc import Sequence
-
 from dataclasses import replace
 
-from PIL import Image
 import numpy as np
 import torch
 from accelerate import Accelerator
+from PIL import Image
 
 from synground.arrays import Array
 from synground.blueprint import Blueprint
@@ -17,8 +16,8 @@ from synground.heads.stored import Heads
 from synground.heads.taught import Classes
 from synground.lexicon.index import Lexicon
 from synground.model import Model, build
-from synground.photos.views import proportional_view
 from synground.photos.reading import PhotoSource, read_photo
+from synground.photos.views import proportional_view
 from synground.runtime.prepared import choose_runtime
 from synground.scene import Detections, Evidence, Regions
 from synground.text.queries import check_queries
@@ -75,7 +74,9 @@ class Frozen:
     def teacher(self, *, expert: bool) -> Model:
         """The same model at `detail="detailed"`."""
         sources = self.blueprint.checkpoints
-        sources = sources if expert and self.model._judge.expert_texts else replace(sources, expert=None)
+        sources = (
+            sources if expert and self.model._judge.expert_texts else replace(sources, expert=None)
+        )
         return build(replace(self.blueprint, checkpoints=sources), "detailed", *self._opening)
 
     def judge(self, heads: Heads) -> Judge:

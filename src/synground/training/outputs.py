@@ -1,12 +1,13 @@
-"""Where a run writes, checked before it starts."""
+"""Where a run writes, checked before it starts, and what it records of its data."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from synground.datasets import Dataset
 from synground.errors import ModelError, TrainingError
 from synground.files import check_outputs
+from synground.provenance import Names, Part, Photos
 from synground.training.examples import Examples
 from synground.training.runs import CHECKPOINT
 from synground.weights import Weights
@@ -36,9 +37,7 @@ def plan_outputs(
     return file, folder
 
 
-def record(
-    name: str, sentence: str, sets: Sequence[Examples], classes: Iterable[str] = ()
-) -> Part:
+def record(name: str, sentence: str, sets: Sequence[Examples], classes: Iterable[str] = ()) -> Part:
     """What a stage saw. The count of photos goes into the sentence; `classes` add to the sets'."""
     names = Names(tuple(sorted({*classes, *(n for photos in sets for n in photos.names)})), True)
     photos = Photos.of(example.path for examples in sets for example in examples)

@@ -27,7 +27,7 @@ def paired_iou(first: Tensor, second: Tensor) -> Tensor:
 
 
 def looseness(overlaps: Tensor) -> Tensor:
-    """A box loss from IoU. It is 0 at 1, and steepest there, since AP rewards nearly exact boxes."""
+    """A box loss from IoU. It is 0 at 1 and steepest there, as AP rewards nearly exact boxes."""
     return torch.log1p((1 - overlaps) / 0.04)
 
 

@@ -12,8 +12,10 @@ MIN_SCORE = 0.01
 PULL = 1e-3  # towards zero; it keeps the fit finite on a handful of boxes
 
 
-def outcomes(logits: Array, boxes: Array, classes: Array, example: Example) -> Array:
-    """Each reported box's logit and whether it is right, (N, 2), from logits (S, R).
+def outcomes(
+    logits: Array, boxes: Array, classes: Array, example: Example
+) -> tuple[tuple[Array, Array], Array]:
+    """Which N of the logits (S, R) would be reported, as an index, and which are right, (N,).
 
     `classes` (S,) has the set's class for each sense.
     """
@@ -22,7 +24,7 @@ def outcomes(logits: Array, boxes: Array, classes: Array, example: Example) -> A
     close = np.flatnonzero(found.overlaps >= HIT)
     right = np.zeros(len(places))
     right[close[np.unique(found.nearest[close], return_index=True)[1]]] = 1  # the best come first
-    return np.column_stack([logits[senses, places], right])[found.judged]
+    return (senses[found.judged], places[found.judged]), right[found.judged]
 
 
 def fit_logistic(cues: Array, hits: Array) -> Array:

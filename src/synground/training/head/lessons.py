@@ -1,6 +1,6 @@
 """The sets that the region head learns from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from synground.arrays import Array
 from synground.heads.taught import Classes
-from synground.training.examples import Example, Examples
+from synground.training.examples import Example, Examples, count_objects
 
 USUAL_COUNT = 15  # a class with fewer objects is not weighed up further
 
@@ -34,16 +34,17 @@ class Lesson:
     def __len__(self) -> int:
         return len(self.examples)
 
+    def __iter__(self) -> Iterator[Example]:
+        return map(self.__getitem__, range(len(self)))
+
     def __getitem__(self, number: int) -> Example:
         return self.label(self.examples[number]) if self.label else self.examples[number]
 
     @cached_property
     def balance(self) -> Array:
         """Each class's weight, (K,): AP counts a rare class as much as a common one."""
-        counts = np.zeros(len(self.classes.names))
-        for example in map(self.__getitem__, range(len(self))):
-            counts += np.bincount(example.classes[example.counted], minlength=len(counts))
-        return np.sqrt(USUAL_COUNT / (counts + USUAL_COUNT)).astype(np.float32)
+        counts = count_objects(self, len(self.classes.names))
+        return np.sqrt(USUAL_COUNT / (counts + USUAL_COUNT))
 
 
 def locate(lessons: Sequence[Lesson], number: int) -> tuple[Lesson, int]:

@@ -14,14 +14,14 @@ from synground.errors import TrainingError
 from synground.heads.stored import Heads
 from synground.heads.taught import Classes
 from synground.lexicon.index import Lexicon, term_key
-from synground.provenance import Names, Part, Photos
+from synground.provenance import Part
 from synground.runtime.checkpoints import DEFAULT_EXPERT, EXPERT, locate
 from synground.training.examples import Examples
 from synground.training.frozen import Frozen
 from synground.training.head.lessons import Lesson
 from synground.training.head.stages import Stages
 from synground.training.head.teachers import Teachers
-from synground.training.outputs import plan_outputs
+from synground.training.outputs import plan_outputs, record
 from synground.training.processes import on_main, share_out, start
 from synground.training.settings import Machine
 
@@ -116,14 +116,7 @@ class _Allowed:
 
 
 def _part(name: str, lessons: Sequence[Lesson]) -> Part:
-    names = Names(tuple(sorted({n for lesson in lessons for n in lesson.classes.names})), True)
-    labelled = sum(len(lesson) for lesson in lessons if not lesson.label)
-    others = sum(map(len, lessons)) - labelled
-    more = f" and {others:,} that frozen teachers labelled" if others else ""
-    return Part(
-        name,
-        f"Fitted on {labelled:,} labelled photos{more}.",
-        Photos.of(example.path for lesson in lessons for example in lesson.examples),
-        names,
-        names,
-    )
+    unlabelled = sum(len(lesson) for lesson in lessons if lesson.label)
+    more = f", of which frozen teachers labelled {unlabelled:,}" if unlabelled else ""
+    names = (name for lesson in lessons for name in lesson.classes.names)
+    return record(name, f"Fitted on {{}}{more}.", [lesson.examples for lesson in lessons], names)

@@ -80,7 +80,9 @@ class Stages:
     ) -> None:
         self._frozen, self._lessons, self._folder = frozen, lessons, folder
         self._machine, self._seed = replace(machine, workers=0), seed  # rows load in no time
-        self._scorers: tuple[Scorer, ...] = ("open", "fast", "expert")[: 3 if expert_phrases else 2]
+        self._scorers: tuple[Scorer, ...] = ("open", "fast")
+        if expert_phrases:
+            self._scorers += ("expert",)
         self.head = RegionHead({}, dict.fromkeys(self._scorers, (1.0, 0.0)), expert_phrases)
         self._judge = frozen.judge(Heads(self.head))
 
@@ -100,10 +102,11 @@ class Stages:
 
         def scales() -> dict[str, tuple[float, float]]:
             seen: dict[str, list[Array]] = {scorer: [] for scorer in self._scorers}
-            for example in map(lesson.__getitem__, range(len(lesson))):
+            for example in lesson:
                 for scorer, gathered, boxes, classes in self._pairs(lesson, example):
                     logits = self.head.score(scorer, gathered)
-                    seen[scorer].append(outcomes(logits, boxes, classes, example))
+                    at, right = outcomes(logits, boxes, classes, example)
+                    seen[scorer].append(np.column_stack([logits[at], right]))
             tables = {scorer: np.concatenate(parts) for scorer, parts in seen.items()}
             fitted = {scorer: fit_logistic(t[:, :1], t[:, 1]) for scorer, t in tables.items()}
             if min(slope for slope, _ in fitted.values()) <= 0:
@@ -125,7 +128,9 @@ class Stages:
     def _fit(self, name: str, stage: Stage, source: _Rows, shares: Array | float = 1) -> None:
         mean, spread = moments(len(source), lambda number: source.load(number)["cues"])
         if not spread.any():
-            raise TrainingError(f"the {name} has nothing to learn from: no labelled object is found")
+            raise TrainingError(
+                f"the {name} has nothing to learn from: no labelled object is found"
+            )
         scale = 1 / np.maximum(spread, 1e-3)
         if stage is REFINER:
             features = spread[:-GEOMETRY_CUES]

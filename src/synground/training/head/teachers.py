@@ -62,12 +62,17 @@ class Teachers:
         return replace(example, masks=(b"",) * len(labels["boxes"]), **labels)  # type: ignore[arg-type]
 
     def _label(self, example: Example) -> Features:
-        names, found = self.classes.names, self.finder.find(example.path, self.classes.names, DOUBTFUL)
+        names, found = (
+            self.classes.names,
+            self.finder.find(example.path, self.classes.names, DOUBTFUL),
+        )
         boxes = (found.boxes / (example.size * 2)).astype(np.float32)
         classes = np.array([names.index(label) for label in found.labels], dtype=int)
         counted, image = found.scores >= SURE, read_photo(example.path, min_side=1024).image
         for number in np.flatnonzero(counted):
-            counted[number] = self.crop_margin(image, boxes[number], classes[number]) > MIN_CROP_MARGIN
+            counted[number] = (
+                self.crop_margin(image, boxes[number], classes[number]) > MIN_CROP_MARGIN
+            )
         if self.sam and counted.any():
             boxes[counted] = self.tighten(image, boxes[counted])
         return {"boxes": boxes, "classes": classes, "counted": counted}

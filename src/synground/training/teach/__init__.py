@@ -1,5 +1,5 @@
 """`train`: teach the model a user's own classes."""
 
-from synground.training.teach.run import Training, train
+from synground.training.teach.run import CURVES_FILE, Training, train
 
-__all__ = ["Training", "train"]
+__all__ = ["CURVES_FILE", "Training", "train"]

@@ -28,11 +28,13 @@ PENALTIES = {"box": 0.3, "object": 0.15, "class": 0.05, "hidden": 0.1}
 
 
 class Teaching(Recipe[View]):
-    """Args:
-        views: Give the inputs' sizes and spread.
-        balance: Each class's weight, (K,).
-        photos: How many different ones there are.
-        seed: Of the hidden layer.
+    """The losses of one box for each object, of naming, and of the boxes' edges.
+
+    Args:
+    views: Give the inputs' sizes and spread.
+    balance: Each class's weight, (K,).
+    photos: How many different ones there are.
+    seed: Of the hidden layer.
     """
 
     def __init__(self, views: Views, balance: Array, photos: int, seed: int) -> None:
@@ -41,10 +43,10 @@ class Teaching(Recipe[View]):
             moments(len(views), lambda n, name=name: views.load(n)[0][name])  # type: ignore[misc]
             for name in ("looks", "cues")
         )
-        lengths = [np.linalg.norm(half) for half in (looks[1],)]
+        length = max(float(np.linalg.norm(looks[1])), 1e-3)
         self.fixed = {
             "looks_mean": looks[0],
-            "looks_scale": np.full_like(looks[1], 2**0.5 / max(lengths[0], 1e-3)),
+            "looks_scale": np.full_like(looks[1], 2**0.5 / length),
             "cues_mean": cues[0],
             "cues_scale": 1 / np.maximum(cues[1], 0.1),
         }
@@ -59,12 +61,12 @@ class Teaching(Recipe[View]):
     def forward(self, items: Sequence[View]) -> dict[str, Tensor]:
         weights = {name: self._tensor(value) for name, value in self.fixed.items()}
         weights |= dict(self.weights)
-        parts = [self._losses(weights, *item) for item in items]
+        parts = [self._losses(weights, item) for item in items]
         losses = {name: torch.stack([part[name] for part in parts]).sum() for name in parts[0]}
         return losses | {"penalty": len(items) * self._penalty() / self._photos}
 
-    def _losses(self, weights: Mapping[str, Tensor], *view: object) -> dict[str, Tensor]:
-        features, example = view  # type: ignore[assignment]
+    def _losses(self, weights: Mapping[str, Tensor], view: View) -> dict[str, Tensor]:
+        features, example = view
         inputs = {name: self._tensor(value) for name, value in features.items()}
         boxes, objects, classes = (p.float() for p in taught_outputs(weights, inputs, torch.matmul))
         chances = objects.detach().sigmoid()
@@ -89,7 +91,8 @@ class Teaching(Recipe[View]):
             "box": by_output[:4].sum(),
             "object": by_output[4],
             "class": by_output[5:].sum(),
-            "hidden": self.weights["weight0"].square().sum() + self.weights["weight1"].square().sum(),
+            "hidden": self.weights["weight0"].square().sum()
+            + self.weights["weight1"].square().sum(),
         }
         return torch.stack([PENALTIES[name] * total for name, total in sums.items()]).sum()
 

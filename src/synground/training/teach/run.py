@@ -2,7 +2,6 @@
 
 import logging
 import math
-import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -22,12 +21,12 @@ from synground.training.processes import on_main, share_out, start
 from synground.training.settings import Machine, Schedule
 from synground.training.splits import hold_out, without_copies
 from synground.training.teach.recipe import Teaching
+from synground.training.teach.splits import VALIDATION_SHARE, read_validation
 from synground.training.teach.validation import validate
 from synground.training.teach.views import Views
 from synground.training.trainer import History, fit
 
 logger = logging.getLogger(__name__)
-VALIDATION_SHARE = 0.15
 WANTED_VIEWS, MAX_VIEWS = 600, 8  # in all, and of one photo
 WANTED_STEPS, MIN_EPOCHS = 800, 3
 BATCH, RATE = 8, 0.03
@@ -63,7 +62,7 @@ def train(
     data: Dataset | Source,
     out: Source,
     *,
-    validation: Dataset | float = VALIDATION_SHARE,
+    validation: Dataset | float | None = None,
     model: Source | None = None,
     namer: Source | None = None,
     lexicon: LexiconSource = None,
@@ -79,7 +78,8 @@ def train(
     Args:
         data: A COCO, YOLO or VOC set's path, or what `read_training_set` returns.
         out: The .safetensors file to write.
-        validation: Photos to measure on, or the share of `data` to hold out for that.
+        validation: Photos to measure on, or the share of `data` to hold out for that. By
+            default the validation split of a set given by its path, or else 0.15.
         model: To start from, as for `load`.
         namer: As for `load`.
         lexicon: As for `load`; it says what jargon among the class names means.
@@ -92,8 +92,12 @@ def train(
     """
     if views is not None and views < 1:
         raise TrainingError(f"views must be at least 1, not {views}")
-    schedule = Schedule(1 if epochs is None else epochs, batch_size, learning_rate, 0, 20, seed=seed)
-    whole = data if isinstance(data, Dataset) else read_training_set(Path(os.fspath(data)))
+    schedule = Schedule(
+        1 if epochs is None else epochs, batch_size, learning_rate, 0, 20, seed=seed
+    )
+    whole = data if isinstance(data, Dataset) else read_training_set(Path(data))
+    if validation is None:
+        validation = VALIDATION_SHARE if whole is data else read_validation(Path(data), whole)  # type: ignore[arg-type]
     given = [validation] if isinstance(validation, Dataset) else []
     file, folder = plan_outputs(out, [whole, *given], [model, namer])
     if isinstance(validation, Dataset):
@@ -135,7 +139,7 @@ def train(
     def figures(done: int) -> dict[str, float]:
         due = (schedule.epochs - done) % math.ceil(schedule.epochs / CURVE_POINTS) == 0
         result = measure(taught()) if due else None
-        return {name: result.box[name].value for name in ("AP", "AP50")} if result else {}
+        return {name: result.box[name].value or 0 for name in ("AP", "AP50")} if result else {}
 
     job = f"{source.identity}\n{examples.identity}\n{count}\n{checks and checks[1].identity}"
     history = fit(recipe, source, schedule, folder, job, replace(machine, workers=0), figures)
@@ -163,6 +167,8 @@ def _with_objects(examples: Examples, dataset: Dataset) -> tuple[Examples, np.nd
     if len(names) > MAX_CLASSES:
         raise DataError(f"{dataset.source} has {len(names)} classes: the limit is {MAX_CLASSES}")
     if unused := [name for name in examples.names if name not in names]:
-        logger.info("Classes without objects are not taught: %d, such as %r", len(unused), unused[0])
+        logger.info(
+            "Classes without objects are not taught: %d, such as %r", len(unused), unused[0]
+        )
     kept = examples.keep_classes(names)
     return kept, kept.counts().clip(1)

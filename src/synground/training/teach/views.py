@@ -22,10 +22,12 @@ View = tuple[Features, Example]
 
 
 def crop_window(example: Example, view: int, seed: int) -> Window:
-    """The whole photo for view 0; else a window that follows from the photo's labels and the seed."""
+    """The whole photo for view 0; else a window that follows from its labels and the seed."""
     if view == 0:
         return WHOLE
-    random = np.random.default_rng([seed, view, *example.boxes[:2].view(np.uint32).ravel().tolist()])
+    random = np.random.default_rng(
+        [seed, view, *example.boxes[:2].view(np.uint32).ravel().tolist()]
+    )
     sides = (random.uniform(*CROP_SIDES) * random.uniform(0.87, 1.15, 2)).clip(max=1)
     corner = random.uniform(0, 1 - sides)
     left, top, right, bottom = np.hstack([corner, corner + sides]).round(4).clip(0, 1).tolist()
@@ -68,7 +70,9 @@ class Views(Source[View]):
 
         def compute() -> Features:
             regions = self._frozen.regions_within(example, window)
-            inputs = self._judge.taught_inputs(regions, self._judge.candidates(regions), self._classes)
+            inputs = self._judge.taught_inputs(
+                regions, self._judge.candidates(regions), self._classes
+            )
             return inputs | {name: inputs[name].astype(np.float16) for name in ("looks", "votes")}
 
         return self._cache.get(example.path, compute, repr(window)), within(example, window)
