@@ -3,7 +3,8 @@
     python benchmarks/synclip_ablation.py COCO_TRAIN COCO_DEV SEVIC_JSON OUT
 
 A tower is judged by naming true boxes among OV-COCO's 65 classes, pooled as the namer pools them.
-A figure is the mean over classes of the share named right. Finished runs are kept in OUT.
+A figure is the mean over classes of the share named right; the last counts every box alike.
+Finished runs are kept in OUT.
 """
 
 import argparse
@@ -42,6 +43,7 @@ RUNS = {
 }
 ROLES = {name: role for name, role in data.coco_classes().items() if role != "unused"}
 COLUMNS = {"tune": ("tuning_1",), "test": ("paraphrase_1", "paraphrase_2")}
+FIGURES = "Base, names", "Novel, names", "Base, wordings", "Novel, wordings", "Mean", "By box"
 RESAMPLES = 2000
 
 
@@ -96,23 +98,22 @@ def name_boxes(
 
 
 def figures(right: Array, totals: Array) -> Array:
-    """Base and novel by name, then by wording, in percent: on the photos, then on resamples."""
+    """`FIGURES` in percent: on the photos, then on resamples."""
     count = len(totals)
     draws = np.random.default_rng(0).multinomial(count, np.ones(count) / count, RESAMPLES)
     weights, roles = np.vstack([np.ones(count), draws]), np.array(list(ROLES.values()))
     with np.errstate(invalid="ignore"):  # a class without boxes is left out of the mean
         shares = [weights @ hits / (weights @ totals) for hits in (right[0], right[1:].mean(0))]
     means = [np.nanmean(s[:, roles == role], 1) for s in shares for role in ("base", "novel")]
-    return 100 * np.column_stack(means)
+    by_box = weights @ right[0].sum(1) / (weights @ totals.sum(1))
+    return 100 * np.column_stack([*means, np.nanmean(sum(shares) / 2, 1), by_box])
 
 
 def print_tables(right: Mapping[str, Array], totals: Array) -> None:
     """The figures, and their differences with 95% intervals from a paired bootstrap of photos."""
     results = {name: figures(hits, totals) for name, hits in right.items()}
     print(f"{int(totals.sum())} boxes in {totals.any(1).sum()} photos")
-    print(
-        "| | Base, names | Novel, names | Base, wordings | Novel, wordings |\n|---|---|---|---|---|"
-    )
+    print(f"| | {' | '.join(FIGURES)} |\n|---|{'---|' * len(FIGURES)}")
     for name, result in results.items():
         print(f"| {name} | {' | '.join(f'{value:.1f}' for value in result[0])} |")
     pairs = [("no-modules", "frozen"), ("both", "frozen")]
@@ -129,25 +130,19 @@ def main() -> None:
     for name in ("train", "dev", "sevic", "out"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--photos", type=int, default=160)
-    parser.add_argument("--epochs", type=int, default=1)
+    parser.add_argument("--epochs", type=int, default=SETTINGS.schedule.epochs)
     parser.add_argument("--half", choices=COLUMNS, default="test")
     parser.add_argument("--limit", type=int, help="judge on the first so many photos")
-    parser.add_argument("--train-only", nargs="+", choices=RUNS, help="train these, and stop")
     arguments = parser.parse_args()
 
-    photos, machine = (
-        training_photos(arguments.train, arguments.photos),
-        Machine(precision="bfloat16"),
-    )
-    files = {name: arguments.out / f"{name}.safetensors" for name in arguments.train_only or RUNS}
+    photos = training_photos(arguments.train, arguments.photos)
+    machine = Machine(precision="bfloat16")
+    files = {name: arguments.out / f"{name}.safetensors" for name in RUNS}
     schedule = replace(SETTINGS.schedule, epochs=arguments.epochs)
     for name, file in files.items():
-        if not file.exists():
-            settings = replace(RUNS[name], schedule=schedule)
-            result = train_synclip(photos, file, settings, sevic=arguments.sevic, machine=machine)
-            print(f"{name}: seconds per epoch {np.round(result.epoch_seconds, 1)}", flush=True)
-    if arguments.train_only:
-        return
+        settings = replace(RUNS[name], schedule=schedule)
+        result = train_synclip(photos, file, settings, sevic=arguments.sevic, machine=machine)
+        print(f"{name}: seconds per epoch {np.round(result.epoch_seconds, 1)}", flush=True)
     frozen, words = load_tower(SETTINGS.tower), wordings(arguments.half)
     towers = {"frozen": frozen} | {name: load_tower(file) for name, file in files.items()}
     seen = {word.lower() for word in towers["both"].origin.parts[-1].words.names}

@@ -53,8 +53,10 @@ def test_pooling_equals_torchvision():
 
 def test_regions():
     boxes = np.array([[0, 0.2, 0.4, 0.6], [0.5, 0.5, 0.57, 0.59]], np.float32)
-    np.testing.assert_array_equal(regions.usable_boxes(boxes, (100, 100)), boxes[:1])
-    assert regions.usable_boxes(boxes[1:], (100, 100)).tolist() == [[0, 0, 0.25, 0.25]]
+    np.testing.assert_array_equal(regions.usable_boxes(boxes, (100, 100), 0), boxes[:1])
+    assert regions.usable_boxes(boxes[1:], (100, 100), 0).tolist() == [[0, 0, 0.25, 0.25]]
+    kept = [len(regions.usable_boxes(boxes, (1000, 500), share)) for share in (0.006, 0.007)]
+    assert kept == [2, 1]  # the second box covers 0.0063
     np.testing.assert_allclose(regions.enlarged(boxes[:1], 1.5), [[0, 0.1, 0.5, 0.7]], atol=1e-6)
     for seed in range(20):
         cells = regions.grid_cells(np.random.default_rng(seed))

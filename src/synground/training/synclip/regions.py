@@ -14,9 +14,10 @@ SIDES = range(1, 7)
 GRIDS = [(rows, columns) for rows in SIDES for columns in SIDES if 0.5 <= rows / columns <= 2]
 
 
-def usable_boxes(boxes: Array, size: tuple[int, int]) -> Array:
+def usable_boxes(boxes: Array, size: tuple[int, int], min_share: float) -> Array:
     """Those of the boxes (N, 4) that are large enough in a photo of that size, or else a corner."""
-    kept = boxes[box_area(boxes * (size * 2)).round(2) >= MIN_AREA]
+    least = max(MIN_AREA, min_share * size[0] * size[1])
+    kept = boxes[box_area(boxes * (size * 2)).round(2) >= least]
     return kept if len(kept) else FALLBACK
 
 

@@ -29,6 +29,7 @@ class SynclipSettings:
             crops are stretched, not padded.
         base_only: Use the boxes and names of OV-COCO's 48 base classes alone.
         regions: The labelled boxes, or cells of a random grid, which need no labels.
+        min_share: A box that covers less of its photo is no region. Its class is still a name.
         max_regions: Of a photo in a step.
         redraw: Whether each epoch draws a photo's regions anew.
         enlarge: A crop's sides over its region's.
@@ -59,6 +60,7 @@ class SynclipSettings:
     base_only: bool = False
 
     regions: Literal["boxes", "grid"] = "boxes"
+    min_share: float = 0
     max_regions: int = 20
     redraw: bool = True
     enlarge: float = 1.5
@@ -90,7 +92,7 @@ class SynclipSettings:
         for name in ("context_weight", "semantic_weight"):
             require(0 <= getattr(self, name) < math.inf, name, "0 or more")
         require(0 < self.content_weight < math.inf, "content_weight", "above 0")
-        for name in ("student_share", "alpha"):
+        for name in ("student_share", "min_share", "alpha"):
             require(0 <= getattr(self, name) <= 1, name, "from 0 to 1")
 
     @property

@@ -118,7 +118,7 @@ class SynclipSource(Source[Item]):
         if settings.regions == "grid":
             boxes = regions.grid_cells(random)
         else:
-            boxes = regions.usable_boxes(photo.boxes, photo.size)
+            boxes = regions.usable_boxes(photo.boxes, photo.size, settings.min_share)
         drawn = np.sort(random.permutation(len(boxes))[: settings.max_regions])
         if settings.redraw and settings.regions == "boxes" and self._cache.keeps("crops", number):
             return boxes, drawn  # later epochs will draw the others
