@@ -134,7 +134,8 @@ def test_memory_does_not_follow_the_size_of_a_coco_file(tmp_path, monkeypatch):
         finally:
             tracemalloc.stop()
 
-    (small, small_file), (large, large_file) = peak(20), peak(150)
+    peak(2)  # the first pass also imports libraries, which would hide any growth
+    (small, small_file), (large, large_file) = peak(100), peak(300)
     assert large - small < (large_file - small_file) / 10
 
 
