@@ -414,3 +414,11 @@ def test_bad_requests_are_explained(root, overfit, monkeypatch, options, message
     with pytest.raises(SyngroundError, match=message):
         run("pretrain", "fvit", "lvis", "--tower", "siglip", "--out", "new.safetensors", *options)
     assert not (root / "new.safetensors").exists()
+
+
+def test_training_from_python_does_not_overwrite_its_tower(root, lvis, tmp_path):
+    file = tmp_path / "tower.safetensors"
+    header = Header("tower", {"tower": str(root / "siglip")}, {"last_block": "ordinary"})
+    Weights(header, {}).write(file)
+    with pytest.raises(SyngroundError, match="would overwrite"):
+        train_fvit(lvis, load_tower(file), small(), file)

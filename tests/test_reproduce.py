@@ -202,6 +202,7 @@ def test_with_no_table_they_are_listed_without_torch():
         (["k", "--coco", "."], "cannot find instances_.*check --coco"),
         (["k", "--coco", "nowhere"], "is not a folder"),
         (["k", "--sevic", "nothing.json"], "no such file"),
+        (["k", "--sevic", __file__], "not a SEViC vocabulary"),
     ],
 )
 def test_mistakes_show_before_any_training(setup, tmp_path, monkeypatch, arguments, message):

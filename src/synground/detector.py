@@ -16,9 +16,10 @@ from torch.nn import functional as F
 from synground.arrays import Array
 from synground.errors import ModelError, QueryError
 from synground.extras import papers_extra
-from synground.networks.fvit import Head, Levels, cosines, tapped_blocks
+from synground.networks.fvit import Head, Levels, tapped_blocks
 from synground.networks.fvit_scores import fuse, pool_dense, select
 from synground.networks.fvit_settings import Design
+from synground.networks.similarity import cosines
 from synground.networks.towers import LastBlock, Tower, load_tower
 from synground.networks.updates import apply_updates
 from synground.photos.reading import PhotoSource, read_photo
@@ -174,6 +175,7 @@ class Detector:
         tower.origin = replace(
             tower.origin,
             identity=f"{tower.origin.identity} {sizes.tolist()}",
+            files=(*tower.origin.files, Path(path).expanduser()),
             updates=weights.under("tower"),
         )
         parts = weights.header.parts

@@ -70,17 +70,15 @@ def fvit(
             raise TrainingError(f"the {name} must be one of {', '.join(choices)}, not {value!r}")
     machine = Machine(**given(device=device, precision=precision))
 
-    from synground.files import check_outputs
     from synground.networks.towers import load_tower
     from synground.training.examples import read_training_set
-    from synground.training.fvit.train import run_folder, train_fvit
+    from synground.training.fvit.train import train_fvit
+    from synground.training.outputs import Outputs
     from synground.training.processes import start
 
-    out, source = out.expanduser(), Path(tower).expanduser()
-    check_outputs([out], [source])
+    outputs = Outputs.at(out)
     dataset = read_training_set(data, split=split, images=images, limit=limit)
     frozen = load_tower(tower)
-    check_outputs([out], Path(frozen.origin.base).glob("*"))
     frozen.last_block = cast(LastBlock, last_block or frozen.last_block)
     fitting = (
         f"ov-{'lvis' if dataset.format == 'LVIS' else 'coco'}-{'l' if frozen.depth > 12 else 'b'}"
@@ -92,5 +90,5 @@ def fvit(
     settings = replace(settings, protocol="coco") if all_classes else settings
     train_fvit(dataset, frozen, settings, out, machine=machine)
     if start(machine).is_main_process:
-        report(f"Detector: {out}")
-        report(f"Checkpoint and TensorBoard logs: {run_folder(out)}")
+        report(f"Detector: {outputs.file}")
+        report(f"Checkpoint and TensorBoard logs: {outputs.folder}")

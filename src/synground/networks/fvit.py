@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from synground.extras import papers_extra
 from synground.networks.fvit_settings import Design
+from synground.networks.similarity import cosines
 
 with papers_extra("F-ViT"):
     from torchvision import ops
@@ -42,12 +42,6 @@ def tapped_blocks(depth: int) -> tuple[int, ...]:
 def group_norm(channels: int) -> nn.GroupNorm:
     """32 groups, or fewer where they would have under eight channels."""
     return nn.GroupNorm(math.gcd(32, channels, channels // 8), channels)
-
-
-def cosines(vectors: Tensor, texts: Tensor) -> Tensor:
-    """Of vectors (R, D) with unit texts (K, D), (R, K). Half precision is too coarse for them."""
-    with torch.autocast(vectors.device.type, enabled=False):
-        return F.normalize(vectors.float(), dim=-1) @ texts.float().T
 
 
 @dataclass(frozen=True)

@@ -6,16 +6,14 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
-
 from synground.datasets import Dataset, read_dataset
 from synground.errors import DataError
 from synground.evaluation.protocols import choose_protocol
 from synground.evaluation.wordings import Wordings, by_position, read_wordings
-from synground.files import read_json
 from synground.reproduce.setup import Setup
 from synground.text.prompts import plain_name
 from synground.training.examples import read_training_set
+from synground.training.synclip.corpus import read_sevic
 
 TOY_PHOTOS = 8
 
@@ -32,10 +30,6 @@ COCO_TEST = Split("instances_val2017.json", 4_836)
 LVIS_TRAIN = Split("lvis_v1_train.json", 100_170)
 LVIS_TEST = Split("lvis_v1_val.json", 19_809)
 SPLITS = {"ov-coco": (COCO_TRAIN, COCO_TEST), "ov-lvis": (LVIS_TRAIN, LVIS_TEST)}
-
-
-class _Entry(msgspec.Struct):
-    synonyms: list[str]
 
 
 class Inputs:
@@ -82,7 +76,7 @@ class Inputs:
             )
         columns: dict[str, dict[str, str]] = {}
         if file.suffix.lower() == ".json":
-            entries = read_json(file, dict[str, _Entry], "a SEViC vocabulary")
+            entries = read_sevic(file)
             for name in filter(entries.__contains__, dataset.names):
                 others = (s for s in entries[name].synonyms if plain_name(s) != plain_name(name))
                 for number, synonym in enumerate(others, 1):

@@ -27,6 +27,7 @@ from synground.training.processes import on_main, start
 from synground.training.runs import CHECKPOINT
 from synground.training.synclip import SynclipSettings, train_synclip
 from synground.training.synclip.cache import DEFAULT_GIGABYTES
+from synground.training.synclip.corpus import read_sevic
 
 logger = logging.getLogger(__name__)
 WEIGHTS, MEASUREMENT = "weights.safetensors", "measurement.json"
@@ -50,6 +51,8 @@ class Lab:
         if not self._exists(self._record(job)):
             for split in self._splits(job):
                 self._inputs.read(split)
+            if self._setup.sevic and self._settings(job.tower).uses_corpus:
+                read_sevic(self._setup.sevic)
             if isinstance(job, Detection) and job.synonyms:
                 _ = self._inputs.synonyms
 

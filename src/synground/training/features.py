@@ -37,13 +37,21 @@ class FeatureCache:
 
     def get(self, photo: Path, compute: Callable[[], Features], variant: str = "") -> Features:
         """A photo's features. `variant` holds whatever else they depend on, such as its boxes."""
-        file = self.file(photo, variant)
+        found = self.read(photo, variant)
+        return self.write(photo, compute(), variant) if found is None else found
+
+    def read(self, photo: Path, variant: str = "") -> Features | None:
+        """A photo's features, or None if they are absent or damaged."""
         try:
-            return load_file(file)
+            return load_file(self.file(photo, variant))
         except (OSError, SafetensorError):
-            features = {k: np.require(v, requirements="C") for k, v in compute().items()}
+            return None
+
+    def write(self, photo: Path, features: Features, variant: str = "") -> Features:
+        """Keep a photo's features, and return them as `read` will."""
+        features = {name: np.require(value, requirements="C") for name, value in features.items()}
         try:
-            with replacing(file) as draft:
+            with replacing(self.file(photo, variant)) as draft:
                 save_file(features, draft)
         except (OSError, SafetensorError) as error:
             raise TrainingError(

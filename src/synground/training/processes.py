@@ -47,12 +47,17 @@ def start(machine: Machine) -> Accelerator:
         ],
     )
     if _joined() and not joined:
-        atexit.register(lambda: _joined() and torch.distributed.destroy_process_group())
+        atexit.register(_leave)
     return accelerator
 
 
 def _joined() -> bool:
     return torch.distributed.is_available() and torch.distributed.is_initialized()
+
+
+def _leave() -> None:
+    if _joined():
+        torch.distributed.destroy_process_group()
 
 
 def share_out(accelerator: Accelerator, count: int, description: str) -> Iterator[int]:

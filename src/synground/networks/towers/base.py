@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -23,12 +24,14 @@ class Origin:
     Attributes:
         base: The pretrained checkpoint: a folder, or "hub id@revision".
         identity: Changes whenever the weights do.
+        files: Those that it was read from, which nothing may overwrite.
         parts: The stages that trained it after pretraining.
         updates: What they added to the base.
     """
 
     base: str
     identity: str
+    files: tuple[Path, ...]
     parts: tuple[Part, ...] = ()
     updates: dict[str, Array] = field(default_factory=dict, repr=False)
 

@@ -44,18 +44,19 @@ def load_tower(name: str | os.PathLike[str]) -> Tower:
     tower.last_block = header.settings["last_block"]
     with file.open("rb") as content:
         identity = f"{tower.origin.identity}\n{hashlib.file_digest(content, 'sha256').hexdigest()}"
-    tower.origin = Origin(tower.origin.base, identity, header.parts, weights.tensors)
+    files = (*tower.origin.files, file)
+    tower.origin = Origin(tower.origin.base, identity, files, header.parts, weights.tensors)
     return tower
 
 
 def checkpoint_origin(name: str, folder: Path) -> Origin:
     """The record of a checkpoint that a name led to."""
+    files = tuple(file for known in CHECKPOINT_FILES if (file := folder / known).exists())
     if not Path(name).expanduser().is_dir():
         pinned = f"{name.partition('@')[0]}@{folder.name}"  # the hub's cache names it by revision
-        return Origin(pinned, pinned)
-    files = (folder / file for file in CHECKPOINT_FILES)
-    stamps = [(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in files if f.exists()]
-    return Origin(str(folder), f"{folder} {stamps}")
+        return Origin(pinned, pinned, files)
+    stamps = [(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in files]
+    return Origin(str(folder), f"{folder} {stamps}", files)
 
 
 def _load_pretrained(name: str) -> Tower:

@@ -40,7 +40,7 @@ class Preset:
         old, new = self.schedule, replace(self.schedule, **changes)
         drops = old.drops and tuple(round(epoch * new.epochs / old.epochs) for epoch in old.drops)
         rate = old.learning_rate * (new.batch_size / old.batch_size)
-        schedule = replace(old, **{"learning_rate": rate, "drops": drops} | changes)
+        schedule = replace(replace(old, learning_rate=rate, drops=drops), **changes)
         return replace(self, design=replace(self.design, **design), schedule=schedule)
 
 

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -12,15 +13,15 @@ from torch import Tensor
 
 from synground.datasets import Dataset
 from synground.detector import BACKGROUND, Detector
-from synground.files import check_outputs
 from synground.networks.fvit import tapped_blocks
 from synground.networks.towers import Tower
 from synground.provenance import FILE_NAME, Names, Part, Photos, Provenance
 from synground.training.fvit.losses import photo_losses
 from synground.training.fvit.presets import Preset
 from synground.training.fvit.samples import Augmented, Item, base_examples
+from synground.training.outputs import Outputs, PathLike
 from synground.training.processes import on_main, start
-from synground.training.runs import CHECKPOINT, History
+from synground.training.runs import History
 from synground.training.settings import Machine
 from synground.training.trainer import Recipe, fit
 
@@ -68,9 +69,9 @@ def train_fvit(
     dataset: Dataset,
     tower: Tower,
     preset: Preset,
-    out: Path,
+    out: PathLike,
     *,
-    folder: Path | None = None,
+    folder: PathLike | None = None,
     machine: Machine = Machine(),  # noqa: B008
 ) -> History:
     """Train a head on a set's base classes and write the detector. An equal run resumes.
@@ -83,8 +84,8 @@ def train_fvit(
         folder: For the checkpoint and the logs; by default `out` with the suffix ".run".
         machine: How to use the hardware.
     """
-    folder = folder or run_folder(out)
-    check_outputs([out, folder / CHECKPOINT], dataset.files())
+    outputs = Outputs.at(out, folder)
+    outputs.check(chain(tower.origin.files, dataset.files()))
     accelerator = start(machine)
     examples = base_examples(dataset, preset)
     names = examples.names
@@ -97,7 +98,7 @@ def train_fvit(
         FVitRecipe(detector, preset),
         Augmented(examples, preset),
         preset.schedule,
-        folder,
+        outputs.folder,
         repr((examples.identity, tower.origin.identity, tower.last_block, preset)),
         replace(machine, micro_batch=machine.micro_batch or 1),  # more would only take memory
     )
@@ -112,15 +113,10 @@ def train_fvit(
             Names((*names, BACKGROUND), complete=True),
         )
         detector.provenance = Provenance((*detector.provenance.parts, part))
-        detector.save(out)
+        detector.save(outputs.file)
 
     on_main(accelerator, save)
     return history
-
-
-def run_folder(out: Path) -> Path:
-    """Where a run keeps its checkpoint and logs by default."""
-    return out.with_suffix(".run")
 
 
 def _record(tower: Tower) -> Provenance:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from synground.arrays import Array
-from synground.training.features import FeatureCache, Features
+from synground.training.features import FeatureCache
 
 logger = logging.getLogger(__name__)
 Output = Literal["crops", "maps", "start", "vfm"]
@@ -19,14 +19,6 @@ class Need(NamedTuple):
 
     identity: str
     size: float
-
-
-class _AbsentError(Exception):
-    pass
-
-
-def _absent() -> Features:
-    raise _AbsentError
 
 
 class OutputCache:
@@ -55,17 +47,13 @@ class OutputCache:
 
     def read(self, kind: Output, number: int, photo: Path, variant: str) -> Array | None:
         """A photo's output, if it is there."""
-        if not self.keeps(kind, number):
-            return None
-        try:
-            return self._caches[kind].get(photo, _absent, variant)[kind]
-        except _AbsentError:
-            return None
+        found = self._caches[kind].read(photo, variant) if self.keeps(kind, number) else None
+        return found[kind] if found else None
 
     def write(self, kind: Output, number: int, photo: Path, variant: str, value: Array) -> None:
         """Keep a photo's output, if it is within the budget."""
         if self.keeps(kind, number):
-            self._caches[kind].get(photo, lambda: {kind: value}, variant)
+            self._caches[kind].write(photo, {kind: value}, variant)
 
     def _room(self) -> float:
         """Half of the space that would be free without these outputs."""

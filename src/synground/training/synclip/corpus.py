@@ -18,8 +18,8 @@ FALLBACK_NAMES = ("object", "background")  # stand in for the names of a photo w
 class Entry(msgspec.Struct, frozen=True):
     """A class in SEViC. Its translations are not used."""
 
-    definition: str
     synonyms: tuple[str, ...]
+    definition: str = ""
 
     def phrases(self, enriched: Enriched, variant: Variant) -> list[str]:
         """What follows the name in an enriched text."""
@@ -27,6 +27,11 @@ class Entry(msgspec.Struct, frozen=True):
         definition = (self.definition,) if enriched in ("definition", "both") else ()
         ordered = synonyms + definition if variant == "paper" else definition + synonyms
         return list(filter(None, ordered))
+
+
+def read_sevic(file: Path) -> dict[str, Entry]:
+    """The entries of a file shaped as the release's `sevic.json`, by class name."""
+    return read_json(file, dict[str, Entry], "a SEViC vocabulary")
 
 
 def read_entries(names: Sequence[str], sevic: Path | None) -> list[Entry]:
@@ -39,7 +44,7 @@ def read_entries(names: Sequence[str], sevic: Path | None) -> list[Entry]:
         lexicon = Lexicon()
         found = [_from_lexicon(name, lexicon) for name in names]
     else:
-        exact = read_json(sevic, dict[str, Entry], "a SEViC vocabulary")
+        exact = read_sevic(sevic)
         respelled = {term_key(name): entry for name, entry in reversed(exact.items())}
         found = [exact.get(name) or respelled.get(term_key(name)) for name in names]
     classes = {n: entry for n, entry in zip(names, found, strict=True) if n not in FALLBACK_NAMES}
@@ -51,7 +56,7 @@ def read_entries(names: Sequence[str], sevic: Path | None) -> list[Entry]:
         if len(missing) == len(classes):
             raise DataError(f"{lack}: describe them in a file for --sevic, or use --no-ssa")
         logger.warning("%s: the teacher reads their bare names", lack)
-    return [entry or Entry("", ()) for entry in found]
+    return [entry or Entry(()) for entry in found]
 
 
 def _from_lexicon(name: str, lexicon: Lexicon) -> Entry | None:
@@ -61,4 +66,4 @@ def _from_lexicon(name: str, lexicon: Lexicon) -> Entry | None:
         return None
     concept = matches[0].concept
     synonyms = (term for term in (concept.name, *concept.synonyms) if term != name)
-    return Entry(concept.definition, tuple(synonyms))
+    return Entry(tuple(synonyms), concept.definition)

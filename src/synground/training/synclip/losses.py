@@ -6,15 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from synground.networks.similarity import cosines
+
 HUBER_DELTA = 0.1
 KL_WEIGHT = 0.1
-
-
-def cosines(first: Tensor, second: Tensor) -> Tensor:
-    """Between the rows of (..., N, D) and of (..., M, D): (..., N, M), always in float32."""
-    with torch.autocast(first.device.type, enabled=False):
-        first, second = (F.normalize(rows.float(), dim=-1, eps=1e-8) for rows in (first, second))
-        return first @ second.mT
 
 
 def content_loss(regions: Tensor, crops: Tensor) -> Tensor:

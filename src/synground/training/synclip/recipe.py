@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import torch
 from torch import Tensor, nn
 
+from synground.networks.similarity import cosines
 from synground.networks.towers import Dense, Grid, Tower
 from synground.networks.updates import add_adapters
 from synground.training.synclip import losses, regions
@@ -79,7 +80,7 @@ class SynclipRecipe(Recipe[Item]):
         yield "content", settings.content_weight * content
         if settings.uses_vfm:
             patches = stack([item.outputs["vfm"] for item in items])
-            similarity = losses.cosines(patches, patches)
+            similarity = cosines(patches, patches)
         if settings.context_weight:
             streams = [dense.q] if settings.last_block == "qq" else [dense.q, dense.k]
             yield "context", settings.context_weight * losses.context_loss(streams, similarity)
@@ -89,7 +90,7 @@ class SynclipRecipe(Recipe[Item]):
         distance = losses.paper_semantic_loss if paper else losses.release_semantic_loss
         for number, features in enumerate(self.features(items, dense)):
             item = items[number]
-            maps = losses.cosines(self.labels[item.classes[item.drawn_classes]], features)
+            maps = cosines(self.labels[item.classes[item.drawn_classes]], features)
             targets = stack([*item.outputs["maps"][item.drawn_classes]]).float()
             if settings.sar:
                 targets = losses.refine(targets, similarity[number], settings.k, settings.alpha)

@@ -9,20 +9,17 @@ from pathlib import Path
 
 from synground.datasets import Dataset
 from synground.errors import TrainingError
-from synground.files import check_outputs
-from synground.networks.towers.loading import CHECKPOINT_FILES
 from synground.networks.updates import collect_updates, join_updates
 from synground.training.examples import Examples
+from synground.training.outputs import Outputs, PathLike
 from synground.training.processes import on_main, start
-from synground.training.runs import CHECKPOINT, History
+from synground.training.runs import History
 from synground.training.settings import Machine
 from synground.training.synclip.cache import DEFAULT_GIGABYTES
 from synground.training.synclip.job import Job
 from synground.training.synclip.settings import SynclipSettings
 from synground.training.trainer import fit
 from synground.weights import Header, Weights
-
-PathLike = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -57,7 +54,7 @@ def train_synclip(
     """Train a tower, or go on where an equal run stopped, and write its updates.
 
     Args:
-        data: A labelled set, or for settings that need no labels, `Examples.unlabelled(folder)`.
+        data: A labelled set, or for settings that need no labels, any photos: see `read_photos`.
         out: The .safetensors file to write.
         settings: One of `PRESETS`, or a variation.
         sevic: The SynCLIP release's `sevic.json`; by default the built-in lexicon stands in.
@@ -69,18 +66,19 @@ def train_synclip(
     if not cache_gb >= 0:
         raise TrainingError(f"the cache's size must be 0 or more, not {cache_gb}")
     if isinstance(data, str | os.PathLike):
-        raise TrainingError(f"read {data} with `read_training_set`, or `Examples.unlabelled`")
-    file, corpus = Path(out).expanduser(), Path(sevic).expanduser() if sevic else None
-    check_outputs([file], _inputs(data, links, corpus, settings))
-    run_folder = Path(folder).expanduser() if folder else file.with_suffix(".run")
-    check_outputs([file, run_folder / CHECKPOINT], [])
+        raise TrainingError(f"read {data} with `synground.training.examples.read_photos`")
+    outputs, corpus = Outputs.at(out, folder), Path(sevic).expanduser() if sevic else None
+    outputs.check(_inputs(data, links, corpus))
 
     accelerator = start(machine)
     job = Job(data, settings, corpus, links, accelerator, cache_gb)
-    original, schedule = job.recipe.teachers.tower, settings.schedule
-    check_outputs([file], _checkpoint_files(original.origin.base))  # a tower file's base
+    original, vfm = job.recipe.teachers.tower, job.recipe.teachers.vfm
+    outputs.check((*original.origin.files, *(vfm.origin.files if vfm else ())))
+    schedule = settings.schedule
     watch = _Stopwatch(job, math.ceil(len(job.source) / schedule.batch_size))
-    history = fit(job.recipe, job.source, schedule, run_folder, job.identity, machine, watch.lap)
+    history = fit(
+        job.recipe, job.source, schedule, outputs.folder, job.identity, machine, watch.lap
+    )
 
     def write() -> None:
         origin = original.origin
@@ -88,30 +86,20 @@ def train_synclip(
         header = Header(
             "tower", {"tower": origin.base}, asdict(settings), (*origin.parts, job.part())
         )
-        Weights(header, join_updates(origin.updates, updates)).write(file)
+        Weights(header, join_updates(origin.updates, updates)).write(outputs.file)
 
     on_main(accelerator, write)
     seconds = tuple(value for _, value in history.get("validation/epoch seconds", ()))
-    return SynclipResult(file, run_folder, history, seconds)
+    return SynclipResult(outputs.file, outputs.folder, history, seconds)
 
 
 def _inputs(
-    photos: Dataset | Examples,
-    links: Sequence[Dataset],
-    sevic: Path | None,
-    settings: SynclipSettings,
+    photos: Dataset | Examples, links: Sequence[Dataset], sevic: Path | None
 ) -> Iterator[Path]:
     yield from photos.files() if isinstance(photos, Dataset) else (e.path for e in photos)
     for link in links:
         yield from link.files()
     yield from [sevic] if sevic else []
-    for name in (settings.tower, settings.vfm):
-        yield from _checkpoint_files(name)
-
-
-def _checkpoint_files(name: str) -> list[Path]:
-    path = Path(name).expanduser()
-    return [path / file for file in CHECKPOINT_FILES] if path.is_dir() else [path]
 
 
 class _Stopwatch:

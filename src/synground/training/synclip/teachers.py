@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from synground.arrays import Array
+from synground.networks.similarity import cosines
 from synground.networks.towers import Grid, Tower
 from synground.networks.vfm import Vfm
 from synground.training.synclip.cache import Output, OutputCache
-from synground.training.synclip.losses import cosines
 from synground.training.synclip.settings import SynclipSettings
 from synground.training.synclip.source import Item
 
