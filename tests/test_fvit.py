@@ -405,7 +405,7 @@ def test_the_commands_train_and_score_from_the_official_files(root, tmp_path):
         (["--prompts", "64"], "there are 63 prompts"),
         (["--learning-rate", "0"], "must be above 0"),
         (["--out", "lvis/lvis_v1_train.json"], "would overwrite"),
-        (["--out", "siglip/model.safetensors"], "would overwrite"),
+        (["--out", "siglip/model.safetensors"], "exists and is no detector"),
         (["--tower", "fvit.safetensors"], "needs a file from `synground pretrain synclip`"),
     ],
 )
@@ -420,5 +420,5 @@ def test_training_from_python_does_not_overwrite_its_tower(root, lvis, tmp_path)
     file = tmp_path / "tower.safetensors"
     header = Header("tower", {"tower": str(root / "siglip")}, {"last_block": "ordinary"})
     Weights(header, {}).write(file)
-    with pytest.raises(SyngroundError, match="would overwrite"):
+    with pytest.raises(SyngroundError, match="exists and is no detector"):
         train_fvit(lvis, load_tower(file), small(), file)

@@ -278,7 +278,7 @@ def test_the_command_takes_photos_without_labels(root, tmp_path):
     [
         ("sevic.json", [], "overwrite the input"),
         ("set/labels.json", [], "overwrite the input"),
-        ("siglip2/model.safetensors", [], "overwrite the input"),
+        ("siglip2/model.safetensors", [], "exists and is no tower"),
         ("new", ["--preset", "best"], "preset must be one of"),
         ("new", ["--alpha", "2"], "alpha must be from 0 to 1"),
         ("new", ["--k", "0"], "k must be at least 1"),

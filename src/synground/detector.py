@@ -175,7 +175,6 @@ class Detector:
         tower.origin = replace(
             tower.origin,
             identity=f"{tower.origin.identity} {sizes.tolist()}",
-            files=(*tower.origin.files, Path(path).expanduser()),
             updates=weights.under("tower"),
         )
         parts = weights.header.parts

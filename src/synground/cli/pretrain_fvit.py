@@ -73,10 +73,9 @@ def fvit(
     from synground.networks.towers import load_tower
     from synground.training.examples import read_training_set
     from synground.training.fvit.train import train_fvit
-    from synground.training.outputs import Outputs
+    from synground.training.outputs import run_folder
     from synground.training.processes import start
 
-    outputs = Outputs.at(out)
     dataset = read_training_set(data, split=split, images=images, limit=limit)
     frozen = load_tower(tower)
     frozen.last_block = cast(LastBlock, last_block or frozen.last_block)
@@ -90,5 +89,5 @@ def fvit(
     settings = replace(settings, protocol="coco") if all_classes else settings
     train_fvit(dataset, frozen, settings, out, machine=machine)
     if start(machine).is_main_process:
-        report(f"Detector: {outputs.file}")
-        report(f"Checkpoint and TensorBoard logs: {outputs.folder}")
+        report(f"Detector: {out}")
+        report(f"Checkpoint and TensorBoard logs: {run_folder(out.expanduser())}")

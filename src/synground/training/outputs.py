@@ -1,31 +1,54 @@
-"""Where a recipe writes: a weights file, and a folder for its checkpoint and logs."""
+"""Where a run writes, checked before it starts, and what it records of its data."""
 
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Self
 
+from synground.datasets import Dataset
+from synground.errors import ModelError, TrainingError
 from synground.files import check_outputs
+from synground.provenance import Names, Part, Photos
+from synground.training.examples import Examples
 from synground.training.runs import CHECKPOINT
+from synground.weights import Kind, Weights
 
 PathLike = str | os.PathLike[str]
+SUFFIX = ".safetensors"
 
 
-@dataclass(frozen=True)
-class Outputs:
-    """A run's weights file and its folder."""
+def run_folder(file: Path) -> Path:
+    """Where a run keeps its checkpoint and logs by default."""
+    return file.parent / f"{file.name.removesuffix(SUFFIX)}.run"
 
-    file: Path
-    folder: Path
 
-    @classmethod
-    def at(cls, file: PathLike, folder: PathLike | None = None) -> Self:
-        """By default the folder is the file with the suffix ".run"."""
-        path = Path(file).expanduser()
-        check_outputs([path], [])
-        return cls(path, Path(folder).expanduser() if folder else path.with_suffix(".run"))
+def plan_outputs(
+    out: PathLike,
+    sets: Iterable[Dataset | Examples],
+    others: Iterable[PathLike | None],
+    *,
+    kind: Kind = "model",
+    folder: PathLike | None = None,
+) -> tuple[Path, Path]:
+    """A run's file and folder. Raises if that would replace an input, or a file of another kind."""
 
-    def check(self, inputs: Iterable[Path]) -> None:
-        """Raise unless both can be written, and without harm to any of the inputs."""
-        check_outputs([self.file, self.folder / CHECKPOINT], inputs)
+    def inputs() -> Iterator[Path]:
+        for photos in sets:
+            yield from photos.files() if isinstance(photos, Dataset) else (e.path for e in photos)
+        yield from (Path(other).expanduser() for other in others if other)
+
+    file = Path(out).expanduser()
+    folder = Path(folder).expanduser() if folder else run_folder(file)
+    check_outputs([file, folder / CHECKPOINT], inputs())
+    if file.exists():
+        try:
+            Weights.read(file, kind)
+        except ModelError:
+            raise TrainingError(f"{file} exists and is no {kind}: choose another place") from None
+    return file, folder
+
+
+def record(name: str, sentence: str, sets: Sequence[Examples], classes: Iterable[str] = ()) -> Part:
+    """What a stage saw. The count of photos goes into the sentence; `classes` add to the sets'."""
+    names = Names(tuple(sorted({*classes, *(n for photos in sets for n in photos.names)})), True)
+    photos = Photos.of(example.path for examples in sets for example in examples)
+    return Part(name, sentence.format(f"{sum(map(len, sets)):,} photos"), photos, names, names)

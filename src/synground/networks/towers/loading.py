@@ -13,7 +13,7 @@ from synground.networks.towers import eva
 from synground.networks.towers.base import Origin, Tower
 from synground.networks.towers.siglip import SiglipTower
 from synground.networks.updates import apply_updates
-from synground.runtime.checkpoints import DEFAULT_NAMER, NAMER, WEIGHTS, locate
+from synground.runtime.checkpoints import DEFAULT_NAMER, NAMER, WEIGHTS, locate, reference
 from synground.weights import Weights
 
 SHORT_NAMES = {
@@ -44,26 +44,24 @@ def load_tower(name: str | os.PathLike[str]) -> Tower:
     tower.last_block = header.settings["last_block"]
     with file.open("rb") as content:
         identity = f"{tower.origin.identity}\n{hashlib.file_digest(content, 'sha256').hexdigest()}"
-    files = (*tower.origin.files, file)
-    tower.origin = Origin(tower.origin.base, identity, files, header.parts, weights.tensors)
+    tower.origin = Origin(tower.origin.base, identity, header.parts, weights.tensors)
     return tower
 
 
-def checkpoint_origin(name: str, folder: Path) -> Origin:
-    """The record of a checkpoint that a name led to."""
-    files = tuple(file for known in CHECKPOINT_FILES if (file := folder / known).exists())
-    if not Path(name).expanduser().is_dir():
-        pinned = f"{name.partition('@')[0]}@{folder.name}"  # the hub's cache names it by revision
-        return Origin(pinned, pinned, files)
-    stamps = [(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in files]
-    return Origin(str(folder), f"{folder} {stamps}", files)
+def checkpoint_origin(folder: Path) -> Origin:
+    """The record of a checkpoint."""
+    if (base := reference(folder)) != str(folder):
+        return Origin(base, base)
+    files = (folder / file for file in CHECKPOINT_FILES)
+    stamps = [(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in files if f.exists()]
+    return Origin(base, f"{base} {stamps}")
 
 
 def _load_pretrained(name: str) -> Tower:
     name = SHORT_NAMES.get(name, name)
     folder = _locate(name)
     tower = eva.EvaTower(folder) if (folder / eva.CONFIG).exists() else SiglipTower(folder)
-    tower.origin = checkpoint_origin(name, folder)
+    tower.origin = checkpoint_origin(folder)
     return tower.eval().requires_grad_(False)
 
 
@@ -75,10 +73,7 @@ def _locate(name: str) -> Path:
     if "eva02" in repository.lower() and not folder.is_absolute():
         eva.import_open_clip()  # before the download
         return _snapshot(repository, revision, [eva.CONFIG, eva.WEIGHTS[0]])
-    folder = locate(repository, NAMER)
-    if revision in ("", folder.name):
-        return folder
-    return _snapshot(repository, revision, ["config.json", "tokenizer.model", WEIGHTS[0]])
+    return locate(name, NAMER)
 
 
 def _snapshot(repository: str, revision: str, files: Sequence[str]) -> Path:

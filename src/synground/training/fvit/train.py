@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -19,7 +18,7 @@ from synground.provenance import FILE_NAME, Names, Part, Photos, Provenance
 from synground.training.fvit.losses import photo_losses
 from synground.training.fvit.presets import Preset
 from synground.training.fvit.samples import Augmented, Item, base_examples
-from synground.training.outputs import Outputs, PathLike
+from synground.training.outputs import PathLike, plan_outputs
 from synground.training.processes import on_main, start
 from synground.training.runs import History
 from synground.training.settings import Machine
@@ -84,8 +83,7 @@ def train_fvit(
         folder: For the checkpoint and the logs; by default `out` with the suffix ".run".
         machine: How to use the hardware.
     """
-    outputs = Outputs.at(out, folder)
-    outputs.check(chain(tower.origin.files, dataset.files()))
+    file, folder = plan_outputs(out, [dataset], (), kind="detector", folder=folder)
     accelerator = start(machine)
     examples = base_examples(dataset, preset)
     names = examples.names
@@ -98,7 +96,7 @@ def train_fvit(
         FVitRecipe(detector, preset),
         Augmented(examples, preset),
         preset.schedule,
-        outputs.folder,
+        folder,
         repr((examples.identity, tower.origin.identity, tower.last_block, preset)),
         replace(machine, micro_batch=machine.micro_batch or 1),  # more would only take memory
     )
@@ -113,7 +111,7 @@ def train_fvit(
             Names((*names, BACKGROUND), complete=True),
         )
         detector.provenance = Provenance((*detector.provenance.parts, part))
-        detector.save(outputs.file)
+        detector.save(file)
 
     on_main(accelerator, save)
     return history

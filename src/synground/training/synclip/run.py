@@ -3,7 +3,7 @@
 import math
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from synground.datasets import Dataset
 from synground.errors import TrainingError
 from synground.networks.updates import collect_updates, join_updates
 from synground.training.examples import Examples
-from synground.training.outputs import Outputs, PathLike
+from synground.training.outputs import PathLike, plan_outputs
 from synground.training.processes import on_main, start
 from synground.training.runs import History
 from synground.training.settings import Machine
@@ -67,18 +67,14 @@ def train_synclip(
         raise TrainingError(f"the cache's size must be 0 or more, not {cache_gb}")
     if isinstance(data, str | os.PathLike):
         raise TrainingError(f"read {data} with `synground.training.examples.read_photos`")
-    outputs, corpus = Outputs.at(out, folder), Path(sevic).expanduser() if sevic else None
-    outputs.check(_inputs(data, links, corpus))
+    inputs, corpus = (sevic, settings.tower), Path(sevic).expanduser() if sevic else None
+    file, folder = plan_outputs(out, [data, *links], inputs, kind="tower", folder=folder)
 
     accelerator = start(machine)
     job = Job(data, settings, corpus, links, accelerator, cache_gb)
-    original, vfm = job.recipe.teachers.tower, job.recipe.teachers.vfm
-    outputs.check((*original.origin.files, *(vfm.origin.files if vfm else ())))
-    schedule = settings.schedule
+    original, schedule = job.recipe.teachers.tower, settings.schedule
     watch = _Stopwatch(job, math.ceil(len(job.source) / schedule.batch_size))
-    history = fit(
-        job.recipe, job.source, schedule, outputs.folder, job.identity, machine, watch.lap
-    )
+    history = fit(job.recipe, job.source, schedule, folder, job.identity, machine, watch.lap)
 
     def write() -> None:
         origin = original.origin
@@ -86,20 +82,11 @@ def train_synclip(
         header = Header(
             "tower", {"tower": origin.base}, asdict(settings), (*origin.parts, job.part())
         )
-        Weights(header, join_updates(origin.updates, updates)).write(outputs.file)
+        Weights(header, join_updates(origin.updates, updates)).write(file)
 
     on_main(accelerator, write)
     seconds = tuple(value for _, value in history.get("validation/epoch seconds", ()))
-    return SynclipResult(outputs.file, outputs.folder, history, seconds)
-
-
-def _inputs(
-    photos: Dataset | Examples, links: Sequence[Dataset], sevic: Path | None
-) -> Iterator[Path]:
-    yield from photos.files() if isinstance(photos, Dataset) else (e.path for e in photos)
-    for link in links:
-        yield from link.files()
-    yield from [sevic] if sevic else []
+    return SynclipResult(file, folder, history, seconds)
 
 
 class _Stopwatch:
