@@ -19,7 +19,7 @@ class Vfm(nn.Module):
         super().__init__()
         folder = locate(name, DINOV2)
         self.model = load_pretrained(transformers.AutoModel, folder).eval().requires_grad_(False)
-        self.origin = checkpoint_origin(name, folder)
+        self.origin = checkpoint_origin(folder)
         self.patch_size: int = self.model.config.patch_size
         self.width: int = self.model.config.hidden_size
 

@@ -10,16 +10,26 @@ from synground.files import check_outputs
 from synground.provenance import Names, Part, Photos
 from synground.training.examples import Examples
 from synground.training.runs import CHECKPOINT
-from synground.weights import Weights
+from synground.weights import Kind, Weights
 
 PathLike = str | os.PathLike[str]
 SUFFIX = ".safetensors"
 
 
+def run_folder(file: Path) -> Path:
+    """Where a run keeps its checkpoint and logs by default."""
+    return file.parent / f"{file.name.removesuffix(SUFFIX)}.run"
+
+
 def plan_outputs(
-    out: PathLike, sets: Iterable[Dataset | Examples], others: Iterable[PathLike | None]
+    out: PathLike,
+    sets: Iterable[Dataset | Examples],
+    others: Iterable[PathLike | None],
+    *,
+    kind: Kind = "model",
+    folder: PathLike | None = None,
 ) -> tuple[Path, Path]:
-    """A model's file and its run's folder. Raises if that would replace anything but a model."""
+    """A run's file and folder. Raises if that would replace an input, or a file of another kind."""
 
     def inputs() -> Iterator[Path]:
         for photos in sets:
@@ -27,13 +37,13 @@ def plan_outputs(
         yield from (Path(other).expanduser() for other in others if other)
 
     file = Path(out).expanduser()
-    folder = file.with_name(f"{file.name.removesuffix(SUFFIX)}.run")
+    folder = Path(folder).expanduser() if folder else run_folder(file)
     check_outputs([file, folder / CHECKPOINT], inputs())
     if file.exists():
         try:
-            Weights.read(file, "model")
+            Weights.read(file, kind)
         except ModelError:
-            raise TrainingError(f"{file} exists and is no model: choose another place") from None
+            raise TrainingError(f"{file} exists and is no {kind}: choose another place") from None
     return file, folder
 
 

@@ -12,15 +12,15 @@ from torch import Tensor
 
 from synground.datasets import Dataset
 from synground.detector import BACKGROUND, Detector
-from synground.files import check_outputs
 from synground.networks.fvit import tapped_blocks
 from synground.networks.towers import Tower
 from synground.provenance import FILE_NAME, Names, Part, Photos, Provenance
 from synground.training.fvit.losses import photo_losses
 from synground.training.fvit.presets import Preset
 from synground.training.fvit.samples import Augmented, Item, base_examples
+from synground.training.outputs import PathLike, plan_outputs
 from synground.training.processes import on_main, start
-from synground.training.runs import CHECKPOINT, History
+from synground.training.runs import History
 from synground.training.settings import Machine
 from synground.training.trainer import Recipe, fit
 
@@ -68,9 +68,9 @@ def train_fvit(
     dataset: Dataset,
     tower: Tower,
     preset: Preset,
-    out: Path,
+    out: PathLike,
     *,
-    folder: Path | None = None,
+    folder: PathLike | None = None,
     machine: Machine = Machine(),  # noqa: B008
 ) -> History:
     """Train a head on a set's base classes and write the detector. An equal run resumes.
@@ -83,8 +83,7 @@ def train_fvit(
         folder: For the checkpoint and the logs; by default `out` with the suffix ".run".
         machine: How to use the hardware.
     """
-    folder = folder or run_folder(out)
-    check_outputs([out, folder / CHECKPOINT], dataset.files())
+    file, folder = plan_outputs(out, [dataset], (), kind="detector", folder=folder)
     accelerator = start(machine)
     examples = base_examples(dataset, preset)
     names = examples.names
@@ -112,15 +111,10 @@ def train_fvit(
             Names((*names, BACKGROUND), complete=True),
         )
         detector.provenance = Provenance((*detector.provenance.parts, part))
-        detector.save(out)
+        detector.save(file)
 
     on_main(accelerator, save)
     return history
-
-
-def run_folder(out: Path) -> Path:
-    """Where a run keeps its checkpoint and logs by default."""
-    return out.with_suffix(".run")
 
 
 def _record(tower: Tower) -> Provenance:

@@ -3,26 +3,23 @@
 import math
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from synground.datasets import Dataset
 from synground.errors import TrainingError
-from synground.files import check_outputs
-from synground.networks.towers.loading import CHECKPOINT_FILES
 from synground.networks.updates import collect_updates, join_updates
 from synground.training.examples import Examples
+from synground.training.outputs import PathLike, plan_outputs
 from synground.training.processes import on_main, start
-from synground.training.runs import CHECKPOINT, History
+from synground.training.runs import History
 from synground.training.settings import Machine
 from synground.training.synclip.cache import DEFAULT_GIGABYTES
 from synground.training.synclip.job import Job
 from synground.training.synclip.settings import SynclipSettings
 from synground.training.trainer import fit
 from synground.weights import Header, Weights
-
-PathLike = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -57,7 +54,7 @@ def train_synclip(
     """Train a tower, or go on where an equal run stopped, and write its updates.
 
     Args:
-        data: A labelled set, or for settings that need no labels, `Examples.unlabelled(folder)`.
+        data: A labelled set, or for settings that need no labels, any photos: see `read_photos`.
         out: The .safetensors file to write.
         settings: One of `PRESETS`, or a variation.
         sevic: The SynCLIP release's `sevic.json`; by default the built-in lexicon stands in.
@@ -69,18 +66,15 @@ def train_synclip(
     if not cache_gb >= 0:
         raise TrainingError(f"the cache's size must be 0 or more, not {cache_gb}")
     if isinstance(data, str | os.PathLike):
-        raise TrainingError(f"read {data} with `read_training_set`, or `Examples.unlabelled`")
-    file, corpus = Path(out).expanduser(), Path(sevic).expanduser() if sevic else None
-    check_outputs([file], _inputs(data, links, corpus, settings))
-    run_folder = Path(folder).expanduser() if folder else file.with_suffix(".run")
-    check_outputs([file, run_folder / CHECKPOINT], [])
+        raise TrainingError(f"read {data} with `synground.training.examples.read_photos`")
+    inputs, corpus = (sevic, settings.tower), Path(sevic).expanduser() if sevic else None
+    file, folder = plan_outputs(out, [data, *links], inputs, kind="tower", folder=folder)
 
     accelerator = start(machine)
     job = Job(data, settings, corpus, links, accelerator, cache_gb)
     original, schedule = job.recipe.teachers.tower, settings.schedule
-    check_outputs([file], _checkpoint_files(original.origin.base))  # a tower file's base
     watch = _Stopwatch(job, math.ceil(len(job.source) / schedule.batch_size))
-    history = fit(job.recipe, job.source, schedule, run_folder, job.identity, machine, watch.lap)
+    history = fit(job.recipe, job.source, schedule, folder, job.identity, machine, watch.lap)
 
     def write() -> None:
         origin = original.origin
@@ -92,26 +86,7 @@ def train_synclip(
 
     on_main(accelerator, write)
     seconds = tuple(value for _, value in history.get("validation/epoch seconds", ()))
-    return SynclipResult(file, run_folder, history, seconds)
-
-
-def _inputs(
-    photos: Dataset | Examples,
-    links: Sequence[Dataset],
-    sevic: Path | None,
-    settings: SynclipSettings,
-) -> Iterator[Path]:
-    yield from photos.files() if isinstance(photos, Dataset) else (e.path for e in photos)
-    for link in links:
-        yield from link.files()
-    yield from [sevic] if sevic else []
-    for name in (settings.tower, settings.vfm):
-        yield from _checkpoint_files(name)
-
-
-def _checkpoint_files(name: str) -> list[Path]:
-    path = Path(name).expanduser()
-    return [path / file for file in CHECKPOINT_FILES] if path.is_dir() else [path]
+    return SynclipResult(file, folder, history, seconds)
 
 
 class _Stopwatch:
