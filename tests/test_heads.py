@@ -33,7 +33,8 @@ def test_edges_move_by_shares_of_the_box_and_stay_in_the_photo():
     boxes = np.array([[0.2, 0.2, 0.6, 0.4], [0, 0, 1, 1]])
     expected = [[0.16, 0.22, 0.68, 0.4], [0, 0.4, 1, 0.6]]
     np.testing.assert_allclose(moved(boxes, np.array([[1, -1, 2, 0], [9, -9, 9, -9]])), expected)
-    np.testing.assert_allclose(mixed(np.zeros(4), np.ones(4), np.array([-9, 0, 1.5, 9])), [0, 0.5, 0.75, 1])  # fmt: skip
+    leanings = np.array([-9, 0, 1.5, 9])
+    np.testing.assert_allclose(mixed(np.zeros(4), np.ones(4), leanings), [0, 0.5, 0.75, 1])
 
 
 def test_exported_layers_equal_the_trained_ones():
@@ -92,10 +93,16 @@ def test_the_expert_equals_transformers(photos):
     torch.testing.assert_close(chances, expected.logits.softmax(-1)[..., rows], atol=1e-3, rtol=0)
 
 
-def test_the_expert_changes_only_its_own_classes(model, photos, scenes):
+def test_the_expert_scores_only_its_own_classes_and_lends_its_boxes(model, photos, scenes):
     alone = synground.load(device="cpu", expert=False)
     scene, others = alone.encode(photos["coffee"]), ["saucer", "red cup", "handle"]
-    assert_same(alone.find(scene, others, 0.02), model.find(scenes["coffee"], others, 0.02))
+    for query in others:
+        ours, theirs = (
+            m.find(s, query, 0).scores[0] for m, s in ((alone, scene), (model, scenes["coffee"]))
+        )
+        assert ours == pytest.approx(theirs, abs=1e-3)
+    person, woman = (model.find(scenes["astronaut"], q).boxes[0] for q in ("person", "woman"))
+    assert iou(person, woman) > 0.99
     assert alone.find(scene, "cup").scores[0] < model.find(scenes["coffee"], "cup").scores[0] - 0.01
     assert "expert" not in [part.name for part in alone.provenance.parts]
     assert "expert" in [part.name for part in model.provenance.parts]
@@ -177,14 +184,14 @@ def test_training_fits_the_labels_and_never_sees_a_class_left_out(
     for name, tensor in first.tensors.items():
         np.testing.assert_array_equal(second.tensors[name], tensor)
     model = synground.load(file, device="cpu")
-    raw = model._scenes.regions([model._scenes.read(photos["coffee"])])[0].boxes * [
-        600,
-        400,
-        600,
-        400,
-    ]
-    found = model.find(photos["coffee"], "cup")
-    assert iou(found.boxes[0], CUP) > max(iou(box, CUP) for box in raw)
+    [raw] = model._scenes.regions([model._scenes.read(photos["coffee"])])
+    scene = model.encode(photos["coffee"])
+    before, after = (
+        np.array([iou(box, CUP) for box in boxes])
+        for boxes in (scene.in_pixels(raw.boxes), scene.boxes)
+    )
+    assert (after - before)[before > 0.5].mean() > 0.03
+    assert iou(model.find(scene, "cup").boxes[0], CUP) > 0.8
 
 
 def test_the_teachers_check_names_and_tighten_boxes(photos):

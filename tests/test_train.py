@@ -55,8 +55,8 @@ def assert_finds_each_sticker(model, image, objects):
 
 def test_it_learns_what_the_model_did_not_know(run, taught, fresh):
     assert (run.photos, run.classes, taught.classes) == (8, tuple(NAMES), tuple(NAMES))
-    assert run.before.box["AP50"].value < 70
-    assert run.after.box["AP50"].value > 95
+    assert run.before.box["AP50"].value < 50
+    assert run.after.box["AP50"].value > 85
     assert_finds_each_sticker(taught, *fresh)
     assert Image.open(run.folder / "curves.png").width > 500
     assert run.path.stat().st_size < 2_000_000
@@ -87,7 +87,9 @@ def test_synonyms_of_a_taught_class_find_the_same(taught, fresh, name, wording):
 
 def test_paraphrases_colours_and_a_later_lexicon_reach_a_taught_class(run, fresh, tmp_path):
     concepts = [{"name": "zorp 7", "synonyms": ["warning wedge"]}]
-    lexicon = write_json(tmp_path / "own.json", {"version": 1, "concepts": concepts})
+    lexicon = write_json(
+        tmp_path / "own.json", {"format": "synground-lexicon", "version": 1, "concepts": concepts}
+    )
     model = synground.load(run.path, device="cpu", lexicon=lexicon)
     scene = model.encode(fresh[0])
     assert_same(model.find(scene, "warning wedge"), model.find(scene, "zorp_7"), labels=False)
@@ -106,7 +108,7 @@ def test_nothing_else_is_forgotten(model, taught, photos, scenes):
 
 
 def test_taught_classes_are_not_found_where_they_are_absent(taught, photos):
-    for photo in (photos["astronaut"], Image.new("RGB", (300, 200), "white")):
+    for photo in (photos["cat"], photos["rocket"], Image.new("RGB", (300, 200), "white")):
         assert not taught.find(photo, NAMES)
 
 

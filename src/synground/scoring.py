@@ -9,11 +9,12 @@ from synground.boxes import suppress
 from synground.errors import SyngroundError
 from synground.heads.judge import Judge
 from synground.results.found import Found
-from synground.scene import Scene, contrast
+from synground.scene import OPEN, Candidates, Scene, contrast
 from synground.text.understanding import Query
 
 DEFAULT_THRESHOLD = 0.25
 MAX_IOU = 0.5
+MIN_AGREEMENT = 0.6  # of the expert's overlap with a box, and of its confidence
 # A rival colour or look-alike costs nothing while its logit is at most this much higher.
 COLOUR_SLACK = 1.5
 OPPOSITE_SLACK = 0.5
@@ -64,13 +65,22 @@ def _discount(log_odds: Array) -> Array:
     return np.exp(np.minimum(log_odds, 0))
 
 
+def _reported_boxes(candidates: Candidates) -> Array:
+    """`box_sets`, but an object that the expert agrees on has one box for "person" and "woman"."""
+    sets, expert = candidates.box_sets(), candidates.expert
+    if expert:
+        agreed = (expert.overlaps >= MIN_AGREEMENT) & (expert.chances.max(axis=0) >= MIN_AGREEMENT)
+        sets[OPEN, agreed] = expert.boxes[agreed]
+    return sets
+
+
 def select(
     scene: Scene, texts: tuple[str, ...], queries: Sequence[Query], judge: Judge, threshold: float
 ) -> Found:
     """The boxes that reach the threshold and overlap no better box of the same query."""
     chances, sets = probabilities(scene, texts, queries, judge)
     used = np.flatnonzero(np.bincount(sets.ravel(), minlength=1) + (not sets.size))
-    boxes = scene.in_pixels(scene.candidates.box_sets()[used].reshape(-1, 4))
+    boxes = scene.in_pixels(_reported_boxes(scene.candidates)[used].reshape(-1, 4))
     scores = np.hstack([np.where(sets == number, chances, -1) for number in used])
     scores[:, (boxes[:, 2:] <= boxes[:, :2]).any(axis=1)] = -1
     rows, columns = suppress(boxes, scores, threshold, MAX_IOU)
