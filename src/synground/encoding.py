@@ -1,11 +1,12 @@
 """Photos to what the image networks make of them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -48,6 +49,8 @@ CUT_MARGIN = 0.02  # a box this near a half's inner edge, as a share of its side
 MIN_CONTRAST = 4  # grey levels; a flatter photo is blank
 MIN_COLOUR_SHARE = 0.01
 Outputs = tuple[Array, ...]
+A = TypeVar("A")
+B = TypeVar("B")
 
 
 @dataclass(frozen=True)
@@ -92,15 +95,25 @@ class SceneEncoder:
         photo = read_photo(source, min_side=round(side / HALF_SHARE) if detail.zoom else side)
         image = photo.image
         windows = [(0, 0, *image.size), *(views.halves(image.size, HALF_SHARE) * detail.zoom)]
-        proposer = [
-            views.padded_view(part, side)
-            if shapes.proposer_pads
-            else views.stretched_view(part, side, shapes.proposer_patch, detail.max_stretch)
-            for part in (image, *map(image.crop, windows[1:]))
-        ]
         sizes = (detail.namer_patches, shapes.namer_patch), (detail.expert_cells, EXPERT_CELL)
-        namer, expert = (views.proportional_view(image, *s) if s[0] else None for s in sizes)
+        proposer, (namer, expert) = self._both(
+            lambda: [
+                views.padded_view(part, side)
+                if shapes.proposer_pads
+                else views.stretched_view(part, side, shapes.proposer_patch, detail.max_stretch)
+                for part in (image, *map(image.crop, windows[1:]))
+            ],
+            lambda: [views.proportional_view(image, *size) if size[0] else None for size in sizes],
+        )
         return Inputs(photo, windows, proposer, namer, expert)
+
+    def _both(self, first: Callable[[], A], second: Callable[[], B]) -> tuple[A, B]:
+        """Do two jobs, at the same time if the runtime has cores for that."""
+        if not self._parts.runtime.side_by_side:
+            return first(), second()
+        with ThreadPoolExecutor(1) as lane:
+            job = lane.submit(second)
+            return first(), job.result()
 
     def encode(self, batch: Sequence[Inputs]) -> list[Scene]:
         """Encode photos, each independently of the others."""
@@ -116,15 +129,9 @@ class SceneEncoder:
             (i.namer.pixels, p.boxes) for i, p in zip(batch, proposals, strict=True) if i.namer
         ]
         to_detect = [(item.expert.pixels,) for item in batch if item.expert]
-        if to_detect and self._parts.runtime.side_by_side:
-            with ThreadPoolExecutor(1) as lane:
-                job = lane.submit(self._run, "expert_image", to_detect)
-                named, detected = self._run("namer_image", to_name), job.result()
-        else:
-            named, detected = (
-                self._run("namer_image", to_name),
-                self._run("expert_image", to_detect),
-            )
+        named, detected = self._both(
+            lambda: self._run("namer_image", to_name), lambda: self._run("expert_image", to_detect)
+        )
         absent = [None] * len(batch)
         return list(map(_regions, proposals, named or absent, detected or absent))
 

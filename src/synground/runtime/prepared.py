@@ -24,7 +24,7 @@ from synground.text.routing import Router
 from synground.text.towers import TextTowers
 from synground.text.understanding import Interpreter
 
-RECIPE = 5  # raise it with any change to what the cached folders hold
+RECIPE = 6  # raise it with any change to what the cached folders hold
 SHAPES_FILE = "shapes.json"
 ROUTER_FILE = "router.safetensors"
 PRECISIONS = ("int8", "float16", "float32")

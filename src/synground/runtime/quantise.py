@@ -160,8 +160,23 @@ def quantise(module: nn.Module) -> None:
             module.add_module(name, OnnxAttention(part.heads, causal=part.causal))
         elif isinstance(part, nn.Linear) and part.out_features >= MIN_INT8_OUTPUTS:
             module.add_module(name, _quantise_head(part))
-        elif not isinstance(part, PatchEmbedding):  # in int8 it loses the detail of dark photos
+        elif isinstance(part, PatchEmbedding):
+            part.add_module("projection", _quantise_patches(part.projection))
+        else:
             quantise(part)
+
+
+def _quantise_patches(layer: nn.Linear) -> OnnxInt8Linear:
+    """Carry each weight's rounding error over to the next pixel of its colour.
+
+    Plainly rounded, the errors times a patch's mean colour would drown the detail of dark photos.
+    """
+    rounded = OnnxInt8Linear(layer)
+    scale = rounded.scale * 127 / 126  # room for the carried error
+    sums = (layer.weight / scale[:, None]).unflatten(1, (-1, 3)).double().cumsum(1).round()
+    levels = sums.diff(dim=1, prepend=torch.zeros_like(sums[:, :1])).flatten(1)
+    rounded.weight, rounded.scale = levels.T.to(torch.int8).contiguous(), scale
+    return rounded
 
 
 def _quantise_transformer(transformer: Transformer) -> Transformer:
