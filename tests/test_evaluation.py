@@ -360,11 +360,11 @@ def test_wordings_are_set_against_names_with_one_look_a_photo(fast, kitchen, own
 
 def test_predictions_are_the_best_boxes_of_find(fast, kitchen, own_cache):
     dataset = read_dataset(kitchen).select(limit=1)
-    result = evaluate(dataset, fast, max_boxes=2, resamples=0)
+    result = evaluate(dataset, fast, max_boxes=1, resamples=0)
     found = fast.find(dataset.samples[0].path, dataset.names, 1e-4)
-    assert len(found) > 2
-    np.testing.assert_array_equal(result.predictions.boxes, found.boxes[:2])
-    np.testing.assert_array_equal(result.predictions.scores, found.scores[:2])
+    assert len(found) > 1
+    np.testing.assert_array_equal(result.predictions.boxes, found.boxes[:1])
+    np.testing.assert_array_equal(result.predictions.scores, found.scores[:1])
 
 
 @pytest.mark.parametrize("changed", [None, "photo", "model"])

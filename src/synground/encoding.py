@@ -96,7 +96,7 @@ class SceneEncoder:
         image = photo.image
         windows = [(0, 0, *image.size), *(views.halves(image.size, HALF_SHARE) * detail.zoom)]
         sizes = (detail.namer_patches, shapes.namer_patch), (detail.expert_cells, EXPERT_CELL)
-        proposer, (namer, expert) = self._both(
+        proposer, others = self._both(
             lambda: [
                 views.padded_view(part, side)
                 if shapes.proposer_pads
@@ -105,7 +105,7 @@ class SceneEncoder:
             ],
             lambda: [views.proportional_view(image, *size) if size[0] else None for size in sizes],
         )
-        return Inputs(photo, windows, proposer, namer, expert)
+        return Inputs(photo, windows, proposer, *others)
 
     def _both(self, first: Callable[[], A], second: Callable[[], B]) -> tuple[A, B]:
         """Do two jobs, at the same time if the runtime has cores for that."""

@@ -46,10 +46,6 @@ class Model:
         heads, look = blueprint.heads, DETAILS[detail]
         if blueprint.checkpoints.expert is None:
             look = replace(look, expert_cells=0)
-        if heads.taught:  # it reads the namer
-            look = replace(
-                look, namer_patches=look.namer_patches or DETAILS["default"].namer_patches
-            )
         self._judge = Judge(heads.region, heads.taught, parts.interpreter.vectors)
         self._scenes = SceneEncoder(parts, look, self._judge, blueprint.identity())
         self.classes = heads.taught.classes.names if heads.taught else ()
@@ -215,6 +211,8 @@ def build(
     threads: int | None,
 ) -> Model:
     """Open a blueprint on the device and at the precision that `choose_runtime` returned."""
+    if blueprint.heads.taught and detail == "fast":  # it needs the looks that it learned from
+        detail = "default"
     sources = blueprint.checkpoints
     if not DETAILS[detail].expert_cells:
         sources = replace(sources, expert=None)

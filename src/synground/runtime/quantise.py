@@ -175,7 +175,8 @@ def _quantise_patches(layer: nn.Linear) -> OnnxInt8Linear:
     scale = rounded.scale * 127 / 126  # room for the carried error
     sums = (layer.weight / scale[:, None]).unflatten(1, (-1, 3)).double().cumsum(1).round()
     levels = sums.diff(dim=1, prepend=torch.zeros_like(sums[:, :1])).flatten(1)
-    rounded.weight, rounded.scale = levels.T.to(torch.int8).contiguous(), scale
+    rounded.weight.copy_(levels.T)
+    rounded.scale.copy_(scale)
     return rounded
 
 
