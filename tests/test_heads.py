@@ -173,7 +173,7 @@ def test_training_fits_the_labels_and_never_sees_a_class_left_out(
 ):
     for name in ("REFINER", "SCORER"):
         stage = getattr(stages, name)
-        schedule = replace(stage.schedule, epochs=60, batch_size=2, warmup_steps=0)
+        schedule = replace(stage.schedule, epochs=200, batch_size=2, warmup_steps=0)
         monkeypatch.setattr(stages, name, replace(stage, schedule=schedule))
     dataset = read_training_set(labelled)
     file = train_head([dataset], tmp_path / "a.safetensors", without=["motorcycle"])
