@@ -22,7 +22,7 @@ from synground.training.examples import Example, Examples, read_training_set
 from synground.training.frozen import Frozen
 from synground.training.head import recipes, stages, train_head
 from synground.training.head.calibration import fit_logistic
-from synground.training.head.teachers import DEFAULT_SAM, Teachers
+from synground.training.head.teachers import Teachers
 from synground.training.processes import start
 from synground.training.settings import Machine
 from synground.training.targets import claims
@@ -196,7 +196,9 @@ def test_training_fits_the_labels_and_never_sees_a_class_left_out(
 
 def test_the_teachers_check_names_and_tighten_boxes(photos):
     frozen = Frozen(draw_up(None, None, expert=True), Lexicon(), start(Machine("cpu")))
-    teachers = Teachers(frozen, frozen.model, frozen.classes(["motorcycle", "zebra"]), DEFAULT_SAM)
+    teachers = Teachers(
+        frozen, frozen.model, frozen.classes(["motorcycle", "zebra"]), "facebook/sam2.1-hiera-tiny"
+    )
     image = photos["motorcycle"]
     truth = np.array(MOTORCYCLE, np.float32) / (image.size * 2)
     assert teachers.crop_margin(image, truth, 0) > teachers.crop_margin(image, truth, 1) + 5

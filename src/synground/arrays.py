@@ -43,6 +43,11 @@ def log_sigmoid(logits: Array) -> Array:
     return np.minimum(logits, 0) - np.log1p(np.exp(-np.abs(logits)))
 
 
+def sigmoid(logits: Array) -> Array:
+    """The sigmoid, without overflow."""
+    return np.exp(log_sigmoid(logits))
+
+
 def is_same_vector(first: Array, second: Array) -> bool:
     """Whether two unit vectors differ by no more than rounding to float16 explains."""
     return first.shape == second.shape and np.allclose(first, second, atol=2e-3)

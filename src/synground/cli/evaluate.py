@@ -24,9 +24,7 @@ class ProtocolName(StrEnum):
 
 
 def evaluate(
-    data: Annotated[
-        Path, typer.Argument(help="A set's folder, a COCO or LVIS .json, or a YOLO data.yaml.")
-    ],
+    data: options.DataArgument,
     detector: Annotated[
         Path | None, typer.Option(help="Score this file from `pretrain fvit` instead of the model.")
     ] = None,
@@ -46,14 +44,12 @@ def evaluate(
     split: Annotated[
         str | None, typer.Option(help="Default: the only one, else validation, else test.")
     ] = None,
-    images: Annotated[
-        Path | None, typer.Option(help="The photos' folder, if it is not beside the labels.")
-    ] = None,
+    images: options.ImagesOption = None,
     only: Annotated[
         Path | None, typer.Option(help="Use only these photos: a file of ids or names, one a line.")
     ] = None,
     skip: Annotated[Path | None, typer.Option(help="Leave out the photos in such a file.")] = None,
-    limit: Annotated[int | None, typer.Option(min=1, help="Use only the first N photos.")] = None,
+    limit: options.LimitOption = None,
     out: Annotated[
         Path | None, typer.Option(help="A folder for report.html, results.json and classes.csv.")
     ] = None,

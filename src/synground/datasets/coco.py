@@ -11,7 +11,7 @@ import msgspec
 
 from synground.datasets import masks
 from synground.datasets.dataset import Category, Dataset, Label, PhotoId, Sample
-from synground.datasets.frames import upright_size
+from synground.datasets.frames import unstated_size
 from synground.datasets.paths import PhotoFinder, files_in, subfolders
 from synground.datasets.reading import Reading
 from synground.datasets.store import database
@@ -217,9 +217,7 @@ class _File:
 def _size(image: _Image, photo: Path | None, origin: str) -> tuple[int, int]:
     if image.width and image.height:
         return image.width, image.height
-    if photo is None:
-        raise DataError(f"{origin} has no width and height, and its photo was not found")
-    return upright_size(photo)
+    return unstated_size(photo, origin)
 
 
 def _sort_key(photo: PhotoId) -> str:

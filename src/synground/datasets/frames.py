@@ -22,6 +22,13 @@ def upright_size(path: Path) -> tuple[int, int]:
     return (height, width) if orientation in SIDEWAYS else (width, height)
 
 
+def unstated_size(photo: Path | None, origin: object) -> tuple[int, int]:
+    """The size of a photo whose labels, at `origin`, give none. Raises if it was not found."""
+    if photo is None:
+        raise DataError(f"{origin} has no width and height, and its photo was not found")
+    return upright_size(photo)
+
+
 def photo_path(sample: Sample) -> Path:
     """A sample's file. Raises if it was not found."""
     if sample.path is None:

@@ -9,7 +9,7 @@ import numpy as np
 from defusedxml import ElementTree
 
 from synground.datasets.dataset import Category, Dataset, Label, Sample
-from synground.datasets.frames import upright_size
+from synground.datasets.frames import unstated_size
 from synground.datasets.paths import PhotoFinder, files_in, subfolders
 from synground.datasets.reading import Reader, Reading
 from synground.errors import DataError
@@ -106,9 +106,7 @@ def _size(root: Element, file: Path, photo: Path | None) -> tuple[int, int]:
     width, height = (round(_number(root, f"size/{side}", file, 0)) for side in ("width", "height"))
     if width > 0 and height > 0:
         return width, height
-    if photo is None:
-        raise DataError(f"{file} has no width and height, and its photo was not found")
-    return upright_size(photo)
+    return unstated_size(photo, file)
 
 
 def _read_object(entry: Element, origin: str, seen: dict[str, int]) -> Label:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from synground.arrays import Array, log_sigmoid
+from synground.arrays import Array, log_sigmoid, sigmoid
 from synground.boxes import box_area, box_intersection
 from synground.scene import Candidates, Evidence
 
@@ -143,7 +143,7 @@ def pairs(candidates: Candidates, votes: Votes, expert_classes: Array | None = N
     """
     assert candidates.quality is not None
     logits = votes.logits()
-    chances, worth = np.exp(log_sigmoid(logits)), logits > MIN_LOGIT
+    chances, worth = sigmoid(logits), logits > MIN_LOGIT
     start, strengths, boxes = 0.7 * logits, chances, candidates.boxes
     if expert_classes is not None:
         assert candidates.expert is not None

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from synground.arrays import Array, log_sigmoid
+from synground.arrays import Array, sigmoid
 from synground.heads.cues import Votes
 from synground.heads.region import RegionHead, meet
 from synground.heads.taught import Classes, TaughtHead, taught_inputs
@@ -80,7 +80,7 @@ class Judge:
         votes = Votes.of(candidates.proposer, candidates.namer, vectors)
         phrases = [phrase for query in queries for phrase in query.phrases]
         logits, sources = self._untaught(candidates, votes, phrases)
-        chances = np.exp(log_sigmoid(logits))
+        chances = sigmoid(logits)
         if candidates.taught:
             meant = (own for pair in zip(texts, queries, strict=True) for own in self.meant(*pair))
             for row, classes in enumerate(meant):

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from synground.arrays import Array, log_sigmoid
+from synground.arrays import Array, sigmoid
 from synground.boxes import box_iou
 from synground.heads.cues import (
     MIN_SIDE,
@@ -62,7 +62,7 @@ def meet(regions: Regions, candidates: Candidates, texts: tuple[Array, Array]) -
     boxes, chances = regions.expert.boxes[order], regions.expert.chances[order]
     named, classes = np.unique(chances.argmax(axis=1), return_inverse=True)
     votes = Votes.of(candidates.proposer, candidates.namer, (texts[0][named], texts[1][named]))
-    belief = np.exp(log_sigmoid(votes.logits()))[classes]
+    belief = sigmoid(votes.logits())[classes]
     overlaps = box_iou(boxes, candidates.boxes)
     fits = overlaps * (0.3 + np.sqrt(belief)) - 1e-4 * candidates.proposer.bank
     places = np.zeros(count, dtype=int)

@@ -67,8 +67,11 @@ class Heads:
         groups = {f"region.{k}": v for k, v in (self.region.layers if self.region else {}).items()}
         if self.taught:
             namer, proposer = self.taught.classes.texts
-            groups["taught"] = {**self.taught.weights, "namer_texts": namer}
-            groups["taught"] = {**groups["taught"], "proposer_texts": proposer}
+            groups["taught"] = {
+                **self.taught.weights,
+                "namer_texts": namer,
+                "proposer_texts": proposer,
+            }
         return {f"{group}.{k}": v for group, own in groups.items() for k, v in own.items()}
 
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from synground.arrays import Array, log_sigmoid, product, softmax, unit
-from synground.heads.cues import Votes, geometry, relations
+from synground.arrays import Array, product, sigmoid, softmax, unit
+from synground.heads.cues import Votes, log_sides, relations
 from synground.heads.layers import Multiply, moved, perceptron
 from synground.scene import Candidates, Opinion, Regions
 
@@ -37,7 +37,7 @@ def taught_inputs(
     assert votes.namer is not None
     logits = logits.clip(LOWEST_LOGIT)
     any_class = np.logaddexp.reduce(logits, axis=0)
-    strengths = np.exp(log_sigmoid(any_class))
+    strengths = sigmoid(any_class)
     strengths[np.argsort(-strengths, kind="stable")[MAX_NEIGHBOURS:]] = 0
     places = np.arange(len(boxes))
     cues = [
@@ -50,7 +50,7 @@ def taught_inputs(
     related = relations(boxes, strengths[None], np.zeros_like(places), places)
     return {
         "looks": np.hstack([unit(regions.features), unit(candidates.namer.vectors)]),
-        "cues": np.column_stack([*cues, related, geometry(boxes)[:, :2]]),
+        "cues": np.column_stack([*cues, related, log_sides(boxes)]),
         "votes": np.stack([logits.T, votes.proposer.T, votes.namer.T], axis=-1),
         "boxes": boxes,
     }
@@ -97,4 +97,4 @@ class TaughtHead:
     def opinion(self, inputs: Mapping[str, Array]) -> Opinion:
         """Its boxes and chances, from `taught_inputs`."""
         boxes, any_class, classes = taught_outputs(self.weights, inputs)
-        return Opinion(boxes, np.exp(log_sigmoid(any_class)) * softmax(classes).T)
+        return Opinion(boxes, sigmoid(any_class) * softmax(classes).T)

@@ -4,12 +4,12 @@ import torch
 import transformers
 from torch import Tensor, nn
 
+from synground.networks.expert import IMAGENET_MEAN, IMAGENET_STD
 from synground.networks.pretrained import load_pretrained
 from synground.networks.towers.loading import checkpoint_origin
 from synground.runtime.checkpoints import Role, locate
 
 DINOV2 = Role("a DINOv2", ("dinov2", "dinov2_with_registers"), ((),))
-MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # ImageNet's
 
 
 class Vfm(nn.Module):
@@ -25,6 +25,6 @@ class Vfm(nn.Module):
 
     def forward(self, pixels: Tensor) -> Tensor:
         """Map uint8 RGB (B, H, W, 3) to the last layer's normed patch tokens (B, M, C)."""
-        mean, std = torch.tensor([MEAN, STD], device=pixels.device)
+        mean, std = torch.tensor([IMAGENET_MEAN, IMAGENET_STD], device=pixels.device)
         tokens = self.model(((pixels / 255 - mean) / std).permute(0, 3, 1, 2)).last_hidden_state
         return tokens[:, 1 + getattr(self.model.config, "num_register_tokens", 0) :]

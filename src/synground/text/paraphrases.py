@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from synground.arrays import Array, log_sigmoid, product, softmax, unit
+from synground.arrays import Array, product, sigmoid, softmax, unit
 from synground.lexicon.file import Concept
 from synground.lexicon.index import Lexicon
 from synground.text.grammar import GROUP_ENDS, Parse
@@ -120,7 +120,7 @@ class Weights:
             return namer, proposer
         joined, (before, after) = np.concatenate([namer, proposer]), self.adapter_means
         named = after + ADAPTER_GAIN * product(joined - before, self.adapter)
-        share = float(np.exp(log_sigmoid(np.array(descriptiveness))))
+        share = float(sigmoid(np.array(descriptiveness)))
         return (
             unit((1 - share) * namer + share * unit(named[: len(namer)])),
             unit((1 - share) * proposer + share * unit(named[len(namer) :])),

@@ -38,8 +38,6 @@ class Query:
         reading: How it was understood.
         namer: A row for each of its S senses and narrower concepts, (S, Dn).
         proposer: Likewise, (S, Dp).
-        phrases: What the towers read for each row.
-        concepts: Each row's concept's name, which lacks any colour; else its phrase.
         weights: Of a paraphrase's senses, (S,); None where any sense will do.
         colours: Positions in `COLOURS` of the colours that it asks for.
         contrasts: Its concept's vectors minus each opposite's, (K, Dn) and (K, Dp).
@@ -48,11 +46,20 @@ class Query:
     reading: Reading
     namer: Array
     proposer: Array
-    phrases: tuple[str, ...]
-    concepts: tuple[str, ...]
     weights: Array | None = None
     colours: tuple[int, ...] = ()
     contrasts: Vectors | None = None
+
+    @cached_property
+    def phrases(self) -> tuple[str, ...]:
+        """What the towers read for each row."""
+        return (*(sense.phrase for sense in self.reading.senses), *self.reading.includes)
+
+    @cached_property
+    def concepts(self) -> tuple[str, ...]:
+        """Each row's concept's name, which lacks any colour; else its phrase."""
+        attribute = f"{_attribute(self.colours)} "
+        return tuple(phrase.removeprefix(attribute) for phrase in self.phrases)
 
     def join(self, values: Array) -> Array:
         """Its senses' values (..., S) as one (...): a paraphrase's mean, otherwise the best."""
@@ -210,13 +217,9 @@ class Interpreter:
             )
             contrasts = (own[0] - rivals[0], own[1] - rivals[1])
         weights = [sense.weight for sense in reading.senses]
-        phrases = (*(sense.phrase for sense in reading.senses), *reading.includes)
-        attribute = f"{_attribute(colours)} "
         return Query(
             replace(reading, colours=tuple(COLOURS[c] for c in colours), opposites=opposites),
             *stack_vectors(vectors),
-            phrases,
-            tuple(phrase.removeprefix(attribute) for phrase in phrases),
             np.array(weights, np.float32) if reading.how == "paraphrase" else None,
             colours,
             contrasts,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from synground.arrays import Array, log_sigmoid
+from synground.arrays import Array, sigmoid
 from synground.boxes import suppress
 from synground.scoring import MAX_IOU
 from synground.training.examples import Example
@@ -19,7 +19,7 @@ def outcomes(
 
     `classes` (S,) has the set's class for each sense.
     """
-    senses, places = suppress(boxes, np.exp(log_sigmoid(logits)), MIN_SCORE, MAX_IOU)
+    senses, places = suppress(boxes, sigmoid(logits), MIN_SCORE, MAX_IOU)
     found = claims(boxes[places], example, np.ones(len(places)), classes[senses])
     close = np.flatnonzero(found.overlaps >= HIT)
     right = np.zeros(len(places))
@@ -32,7 +32,7 @@ def fit_logistic(cues: Array, hits: Array) -> Array:
     cues = np.column_stack([cues, np.ones(len(cues))])
     weights = np.zeros(cues.shape[1])
     for _ in range(30):
-        chance = np.exp(log_sigmoid(cues @ weights))
+        chance = sigmoid(cues @ weights)
         curvature = cues.T @ (cues * (chance * (1 - chance))[:, None]) + PULL * np.eye(len(weights))
         weights += np.linalg.solve(curvature, cues.T @ (hits - chance) - PULL * weights)
     return weights

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from synground.arrays import Array, log_sigmoid
+from synground.arrays import Array, sigmoid
 from synground.heads.cues import Pairs, Votes
 from synground.heads.region import Meeting, refiner_cues
 from synground.scene import Candidates, Regions
@@ -22,7 +22,7 @@ def refiner_rows(regions: Regions, votes: Votes, example: Example, balance: Arra
     near = np.flatnonzero(found.overlaps >= HIT)
     objects = found.nearest[near]
     classes = example.classes[objects]
-    chances = np.exp(log_sigmoid(votes.logits()[classes, near]))
+    chances = sigmoid(votes.logits()[classes, near])
     kept = chances > MIN_CHANCE
     return {
         "cues": refiner_cues(regions)[near[kept]],

@@ -26,7 +26,6 @@ from synground.training.features import FeatureCache, Features
 from synground.training.frozen import Frozen, pixel_window
 
 SAM = Role("a SAM 2", ("sam2", "sam2_video"), ((),))
-DEFAULT_SAM = "facebook/sam2.1-hiera-tiny"
 SURE, DOUBTFUL = 0.5, 0.15  # between them a find is neither right nor wrong
 MIN_CROP_MARGIN = -9  # the namer's log-odds of the class against its bank
 CROP_MARGIN = 0.15  # of the box's sides, all round
