@@ -1,0 +1,1 @@
+"""OV-VG's losses, and its network on Grounding DINO."""
