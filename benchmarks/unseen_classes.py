@@ -25,7 +25,7 @@ from synground.evaluation import Predictions, evaluate
 from synground.evaluation.inference import MIN_SCORE
 from synground.lexicon.file import BUILT_IN_FILE, Concept, read_concepts, write_concepts
 from synground.lexicon.index import Lexicon, term_key
-from synground.scene import Candidates, Evidence
+from synground.scene import Candidates, Evidence, TowerScene
 from synground.scoring import select
 from synground.text.concepts import anchor_phrases
 from synground.text.routing import Router
@@ -118,9 +118,11 @@ def main() -> None:
 
     rebanked = [replace(scene, candidates=rebank(scene.candidates)) for scene in scenes]
 
-    def ap50(interpreter: Interpreter, views: list[synground.Scene], column: str) -> float:
+    def ap50(interpreter: Interpreter, views: list[TowerScene], column: str) -> float:
         queries = [interpreter.understand(normalise(row[column])) for row in rows]
-        results = [select(scene, names, queries, model._judge, MIN_SCORE)[:100] for scene in views]
+        results = [
+            select(scene, names, queries, model.engine.judge, MIN_SCORE)[:100] for scene in views
+        ]
         result = evaluate(
             dataset, predictions=Predictions.from_found(dataset, results), resamples=0
         )
@@ -129,7 +131,7 @@ def main() -> None:
         )
 
     print("Removed:", ", ".join(names))
-    usual = ap50(model._queries.interpreter, scenes, "class")
+    usual = ap50(model.engine.queries.interpreter, scenes, "class")
     print(f"{'in the lexicon':14} AP50 {usual:.1f}")
     for column in ("class", *COLUMNS[arguments.half], "zh", "de", "es"):
         value = ap50(reduced, rebanked, column)

@@ -324,7 +324,7 @@ def kitchen(tmp_path, photos):
 @pytest.fixture
 def encoded(fast, monkeypatch):
     """The names of the photos that the model reads; it is interrupted at those in `stop_at`."""
-    log, read = types.SimpleNamespace(names=[], stop_at=()), fast._scenes.read
+    log, read = types.SimpleNamespace(names=[], stop_at=()), fast.engine.scenes.read
 
     def spy(path):
         if path.name in log.stop_at:
@@ -332,7 +332,7 @@ def encoded(fast, monkeypatch):
         log.names.append(path.name)
         return read(path)
 
-    monkeypatch.setattr(fast._scenes, "read", spy)
+    monkeypatch.setattr(fast.engine.scenes, "read", spy)
     return log
 
 
@@ -377,7 +377,7 @@ def test_a_stopped_run_resumes_unless_something_changed(
     if changed == "photo":
         os.utime(kitchen.parent / "cat.jpg", (0, 0))
     if changed == "model":
-        monkeypatch.setitem(fast._judge.region.scales, "fast", (1, 0))
+        monkeypatch.setitem(fast.engine.judge.region.scales, "fast", (1, 0))
     encoded.names, encoded.stop_at = [], ()
     assert evaluate(kitchen, fast, resamples=0).box["AP50"].value == pytest.approx(100)
     assert ("cat.jpg" in encoded.names) == bool(changed)

@@ -117,7 +117,9 @@ def test_synclip_updates_reach_the_namer_and_a_models_file(photos, float_model, 
     """A final norm of opposite sign makes the namer deny what it saw."""
 
     def tower(last_block):
-        gains = float_model._parts.runtime._modules["namer_image"].norm.weight.detach().numpy()
+        gains = (
+            float_model.engine.parts.runtime._modules["namer_image"].norm.weight.detach().numpy()
+        )
         header = Header("tower", {"tower": DEFAULT_NAMER}, {"last_block": last_block})
         Weights(header, {"norm.weight.delta": -2 * gains}).write(tmp_path / "tower.safetensors")
         return tmp_path / "tower.safetensors"
@@ -125,14 +127,14 @@ def test_synclip_updates_reach_the_namer_and_a_models_file(photos, float_model, 
     draw_up(None, tower("ordinary"), expert=True).write(tmp_path / "model.safetensors")
     sources = draw_up(tmp_path / "model.safetensors", None, expert=True).checkpoints
     assert sources.identity() != replace(sources, updates={}).identity()
-    original = float_model._parts.runtime._modules["namer_image"].norm.weight
+    original = float_model.engine.parts.runtime._modules["namer_image"].norm.weight
     torch.testing.assert_close(load_networks(sources).modules["namer_image"].norm.weight, -original)
     with pytest.raises(synground.ModelError, match="decoupled last block"):
         synground.load(namer=tower("paper"))
 
 
 def test_a_models_file_names_its_towers_for_any_machine(model):
-    sources = model._blueprint.checkpoints
+    sources = model.engine.blueprint.checkpoints
     assert reference(sources.namer) == f"{DEFAULT_NAMER}@{sources.namer.name}"
     assert locate(reference(sources.expert), EXPERT) == sources.expert
 
@@ -184,7 +186,7 @@ def test_training_fits_the_labels_and_never_sees_a_class_left_out(
     for name, tensor in first.tensors.items():
         np.testing.assert_array_equal(second.tensors[name], tensor)
     model = synground.load(file, device="cpu")
-    [raw] = model._scenes.regions([model._scenes.read(photos["coffee"])])
+    [raw] = model.engine.scenes.regions([model.engine.scenes.read(photos["coffee"])])
     scene = model.encode(photos["coffee"])
     before, after = (
         np.array([iou(box, CUP) for box in boxes])
@@ -197,7 +199,10 @@ def test_training_fits_the_labels_and_never_sees_a_class_left_out(
 def test_the_teachers_check_names_and_tighten_boxes(photos):
     frozen = Frozen(draw_up(None, None, expert=True), Lexicon(), start(Machine("cpu")))
     teachers = Teachers(
-        frozen, frozen.model, frozen.classes(["motorcycle", "zebra"]), "facebook/sam2.1-hiera-tiny"
+        frozen,
+        synground.Model(frozen.engine),
+        frozen.classes(["motorcycle", "zebra"]),
+        "facebook/sam2.1-hiera-tiny",
     )
     image = photos["motorcycle"]
     truth = np.array(MOTORCYCLE, np.float32) / (image.size * 2)

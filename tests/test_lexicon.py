@@ -86,7 +86,7 @@ def test_measured_paraphrases_are_in_no_lexicon_or_training_text(lexicon):
 
 
 def test_the_shipped_table_is_of_this_lexicon(model):
-    interpreter = model._queries.interpreter
+    interpreter = model.engine.queries.interpreter
     weights, table = interpreter.paraphrases
     groups = [list(filter(interpreter.towers.fits, concept_texts(c))) for c in table.concepts]
     texts = [text for group in groups for text in group]

@@ -81,13 +81,13 @@ def endpoint(monkeypatch):
     ],
 )
 def test_the_validator(model, name, candidate, objection):
-    validator = Validator(lexicon := Lexicon(), model._queries.interpreter.meanings)
+    validator = Validator(lexicon := Lexicon(), model.engine.queries.interpreter.meanings)
     assert validator.objection(lexicon.lookup(name)[0].concept, candidate) == objection
 
 
 def test_a_candidate_of_two_concepts_goes_to_neither(model):
     concepts = [Concept("left sprocket"), Concept("right sprocket")]
-    validator = Validator(Lexicon(), model._queries.interpreter.meanings, lambda _: "same")
+    validator = Validator(Lexicon(), model.engine.queries.interpreter.meanings, lambda _: "same")
     validator.sort((concept, ["toothed sprocket"]) for concept in concepts)
     assert [concept.rejected for concept in concepts] == [{"toothed sprocket": "shared"}] * 2
 

@@ -122,7 +122,7 @@ def test_cuda_graphs_are_close_to_float(float_model, photos):
 
 def test_the_shipped_concept_vectors_match_the_bank(float_model):
     rows = [0, 500, len(concept_names()) - 1]
-    encoder = float_model._queries
+    encoder = float_model.engine.queries
     fresh = encoder.interpreter.towers.namer_vectors([concept_names()[row] for row in rows])
     np.testing.assert_allclose(encoder.interpreter.router.namer[rows], fresh, atol=1e-3)
 

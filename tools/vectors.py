@@ -16,7 +16,7 @@ from synground.training.wording import Embed, remembering
 @contextmanager
 def default_towers() -> Iterator[tuple[Interpreter, Embed]]:
     """The default model's text side, and a function that gives both towers' vectors."""
-    interpreter = synground.load(device="cpu")._queries.interpreter
+    interpreter = synground.load(device="cpu").engine.queries.interpreter
     file, memory = cache_root() / "phrase-vectors.npz", {}
     if file.exists():
         phrases, namers, proposers = np.load(file).values()

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import islice
-from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -17,7 +16,7 @@ from synground.photos.colours import colour_shares
 from synground.photos.reading import Photo, PhotoSource, read_photo
 from synground.runtime.base import EXPERT_CELL, Network
 from synground.runtime.prepared import Prepared
-from synground.scene import Candidates, Detections, Evidence, Regions, Scene, contrast
+from synground.scene import Candidates, Detections, Evidence, Regions, TowerScene, contrast
 
 
 @dataclass(frozen=True)
@@ -115,7 +114,7 @@ class SceneEncoder:
             job = lane.submit(second)
             return first(), job.result()
 
-    def encode(self, batch: Sequence[Inputs]) -> list[Scene]:
+    def encode(self, batch: Sequence[Inputs]) -> list[TowerScene]:
         """Encode photos, each independently of the others."""
         pairs = zip(batch, self.regions(batch), strict=True)
         return [self.scene(item.photo, self._judge.candidates(regions)) for item, regions in pairs]
@@ -158,18 +157,10 @@ class SceneEncoder:
             results.update(zip(numbers, zip(*outputs, strict=True), strict=True))
         return [results[number] for number in range(len(jobs))]
 
-    def scene(self, photo: Photo, candidates: Candidates) -> Scene:
+    def scene(self, photo: Photo, candidates: Candidates) -> TowerScene:
         """Join a photo and its candidates."""
-        return Scene(
-            candidates,
-            self._colours(photo, candidates),
-            *photo.size,
-            photo=photo.path,
-            backdrop=photo.image
-            if photo.path is None
-            else Path(photo.path).expanduser().absolute(),
-            weights=self.weights,
-        )
+        colours = self._colours(photo, candidates)
+        return TowerScene.of(photo, self.weights, candidates=candidates, colours=colours)
 
     def _colours(self, photo: Photo, candidates: Candidates) -> Array:
         """Each box's colour logits (R, C), from its pixels and from both towers."""

@@ -4,27 +4,24 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
 from itertools import islice
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from synground.blueprint import Blueprint, draw_up
-from synground.encoding import DETAILS, Inputs, SceneEncoder
+from synground.engines.base import Engine
+from synground.engines.opening import open_engine
 from synground.errors import ModelError, PhotoError, QueryError
-from synground.heads.judge import Judge
-from synground.lexicon.index import Lexicon, LexiconSource
+from synground.lexicon.index import LexiconSource
 from synground.photos.reading import PhotoSource
-from synground.provenance import Provenance, model_provenance
+from synground.provenance import Provenance
 from synground.results.explanation import Explanation
 from synground.results.found import Found
-from synground.runtime.prepared import Prepared, choose_runtime, open_prepared
 from synground.scene import Scene
-from synground.scoring import check_threshold, select
-from synground.text.queries import Queries, QueryEncoder, check_queries
+from synground.scoring import check_threshold
+from synground.text.queries import Queries, check_queries
 from synground.text.readings import Reading
-from synground.text.spelling import normalise
 
 Subject = PhotoSource | Scene
 MAX_READERS = 8
@@ -36,21 +33,13 @@ class Model:
 
     Attributes:
         classes: The names that `synground train` taught it, if any.
+        engine: The networks that it runs on; not a stable interface.
     """
 
-    def __init__(self, parts: Prepared, detail: str, blueprint: Blueprint) -> None:
-        self._parts, self._blueprint = parts, blueprint
-        self.detail = detail
-        self.runtime = parts.runtime.description
-        self._batch_size = parts.runtime.batch_size
-        heads, look = blueprint.heads, DETAILS[detail]
-        if blueprint.checkpoints.expert is None:
-            look = replace(look, expert_cells=0)
-        self._judge = Judge(heads.region, heads.taught, parts.interpreter.vectors)
-        self._scenes = SceneEncoder(parts, look, self._judge, blueprint.identity())
-        self.classes = heads.taught.classes.names if heads.taught else ()
-        self._queries = QueryEncoder(parts.interpreter)
-        self.lexicon = parts.interpreter.lexicon
+    def __init__(self, engine: Engine[Any, Any]) -> None:
+        self.engine = engine
+        self.detail, self.runtime = engine.detail, engine.runtime
+        self.classes, self.lexicon = engine.classes, engine.lexicon
 
     def __repr__(self) -> str:
         return f"Model(detail={self.detail!r}, runtime={self.runtime!r})"
@@ -58,7 +47,7 @@ class Model:
     @property
     def provenance(self) -> Provenance:
         """Which photos, labelled classes and words each part was trained on, as far as is known."""
-        return model_provenance(self._blueprint.checkpoints, self._blueprint.parts)
+        return self.engine.provenance
 
     def encode(self, photo: Subject) -> Scene:
         """Look at a photo once. The scene is accepted wherever a photo is."""
@@ -66,7 +55,7 @@ class Model:
 
     def understand(self, query: str) -> Reading:
         """How a query is understood: its senses, and how they were reached."""
-        return self._queries.encode(check_queries([query]))[0].reading
+        return self.engine.understand(check_queries([query]))[0]
 
     def find(self, photo: Subject, queries: Queries, threshold: float | None = None) -> Found:
         """Find every object that a query names.
@@ -77,17 +66,14 @@ class Model:
             threshold: The lowest probability reported; None for the calibrated default.
         """
         threshold, texts = check_threshold(threshold), check_queries(queries)
-        encoded = self._queries.encode(texts)
-        return select(self.encode(photo), texts, encoded, self._judge, threshold)
+        self.engine.understand(texts)  # a bad query fails before the photo is looked at
+        return self.engine.find(self.encode(photo), texts, threshold)
 
     def explain(self, photo: Subject, wordings: Queries) -> Explanation:
         """Compare wordings by their dense similarity maps, as written and as understood."""
         texts, scene = check_wordings(wordings), self.encode(photo)
-        written = self._queries.interpreter.towers.namer_vectors(list(map(normalise, texts)))
-        patches = self._scenes.patch_vectors(scene.backdrop)
-        understood = [query.join(patches @ query.namer.T) for query in self._queries.encode(texts)]
-        written_maps = np.moveaxis(patches @ written.T, -1, 0)
-        return Explanation(self.find(scene, texts), written_maps, np.stack(understood))
+        maps = self.engine.maps(scene, texts)
+        return Explanation(self.find(scene, texts), *maps)
 
     def find_many(
         self,
@@ -109,7 +95,7 @@ class Model:
         threshold = check_threshold(threshold)
         shared = None if queries is None else check_queries(queries)
         if shared:
-            self._queries.encode(shared)
+            self.engine.understand(shared)
         if isinstance(photos, str | os.PathLike | bytes | Image.Image | Scene) or (
             isinstance(photos, np.ndarray) and photos.ndim in (2, 3) and photos.shape[-1] <= 4
         ):
@@ -123,8 +109,8 @@ class Model:
         threshold: float,
         on_error: Callable[[PhotoError], object] | None,
     ) -> Iterator[Found]:
-        size = self._batch_size
-        waiting: deque[tuple[Future[Inputs | Scene], Queries | None]] = deque()
+        size = self.engine.batch_size
+        waiting: deque[tuple[Future[object], Queries | None]] = deque()
         with ThreadPoolExecutor(min(size, MAX_READERS)) as readers:
             while True:
                 for item in islice(items, 2 * size - len(waiting)):
@@ -151,15 +137,16 @@ class Model:
                     else:
                         yield self.find(next(scenes), own, threshold)
 
-    def _read(self, photo: Subject) -> Inputs | Scene:
+    def _read(self, photo: Subject) -> object:
+        """The engine's inputs for a photo; or a scene, which must be its own."""
         if not isinstance(photo, Scene):
-            return self._scenes.read(photo)
-        if photo.weights != self._scenes.weights:
+            return self.engine.read(photo)
+        if photo.weights != self.engine.weights:
             raise ModelError("this scene was encoded by other weights: encode the photo again")
         return photo
 
-    def _encode(self, batch: list[Inputs | Scene]) -> list[Scene]:
-        fresh = iter(self._scenes.encode([item for item in batch if isinstance(item, Inputs)]))
+    def _encode(self, batch: list[object]) -> list[Scene]:
+        fresh = iter(self.engine.encode([item for item in batch if not isinstance(item, Scene)]))
         return [item if isinstance(item, Scene) else next(fresh) for item in batch]
 
 
@@ -186,7 +173,8 @@ def load(
 
     Args:
         model: A file from `synground train`; or a folder or hub id of an OWL-ViT or OWLv2
-            checkpoint, to propose the boxes.
+            checkpoint, to propose the boxes. Or Grounding DINO: a checkpoint's folder or hub id,
+            or a file from `synground pretrain ovvg`.
         device: "cpu", "cuda", "cuda:1", "mps"; by default CUDA if there is one.
         detail: "fast", "default" or "detailed".
         precision: By default "int8" on the CPU and "float16" elsewhere; "float32" is the reference.
@@ -195,25 +183,14 @@ def load(
         expert: Whether DETR helps with COCO's 80 classes. Without it all words are treated alike.
         threads: CPU threads; by default one for each core.
     """
-    if detail not in DETAILS:
-        raise ModelError(f"detail must be one of {', '.join(DETAILS)}, not {detail!r}")
-    if threads is not None and threads < 1:
-        raise ModelError(f"threads must be at least 1, not {threads}")
-    runtime, terms = choose_runtime(device, precision), Lexicon(lexicon)
-    return build(draw_up(model, namer, expert=expert), detail, terms, runtime, threads)
-
-
-def build(
-    blueprint: Blueprint,
-    detail: str,
-    lexicon: Lexicon,
-    runtime: tuple[str, str],
-    threads: int | None,
-) -> Model:
-    """Open a blueprint on the device and at the precision that `choose_runtime` returned."""
-    if blueprint.heads.taught and detail == "fast":  # it needs the looks that it learned from
-        detail = "default"
-    sources = blueprint.checkpoints
-    if not DETAILS[detail].expert_cells:
-        sources = replace(sources, expert=None)
-    return Model(open_prepared(sources, lexicon, *runtime, threads), detail, blueprint)
+    engine = open_engine(
+        model,
+        device=device,
+        detail=detail,
+        precision=precision,
+        namer=namer,
+        lexicon=lexicon,
+        expert=expert,
+        threads=threads,
+    )
+    return Model(engine)

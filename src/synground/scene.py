@@ -1,11 +1,13 @@
 """A photo as the towers saw it."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
 from synground.arrays import Array, product
-from synground.photos.reading import PhotoSource
+from synground.photos.reading import Photo, PhotoSource
 
 PROPOSER_CONTRAST_WEIGHT = 3
 OPEN, EXPERT, TAUGHT = range(3)
@@ -99,11 +101,9 @@ class Candidates:
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """An encoded photo. It holds no text, so any number of queries can be put to it cheaply.
+    """An encoded photo. It holds no text, so any number of queries can be put to it.
 
     Attributes:
-        candidates: Its R possible objects.
-        colours: Log-odds of each of `COLOURS` against a box's likeliest one, (R, C).
         width: Of the upright original, in pixels.
         height: Likewise.
         photo: The photo's path as given, or None if it did not come from a file.
@@ -111,22 +111,39 @@ class Scene:
         weights: Identifies the weights that encoded it; no others can read it.
     """
 
-    candidates: Candidates = field(repr=False)
-    colours: Array = field(repr=False)
     width: int
     height: int
     photo: str | None
     backdrop: PhotoSource = field(repr=False)
     weights: str = field(repr=False)
 
-    @property
-    def boxes(self) -> Array:
-        """The candidates as xyxy pixels of the upright original, (R, 4)."""
-        return self.in_pixels(self.candidates.boxes)
+    @classmethod
+    def of(cls, photo: Photo, weights: str, **own: Any) -> Self:
+        """A decoded photo's scene; `own` has the fields that a subclass adds."""
+        backdrop = photo.image if photo.path is None else Path(photo.path).expanduser().absolute()
+        return cls(*photo.size, photo.path, backdrop, weights, **own)
 
     def in_pixels(self, shares: Array) -> Array:
         """Boxes (N, 4) given as shares of the photo's sides."""
         return shares * np.array((self.width, self.height) * 2, np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class TowerScene(Scene):
+    """A scene of our own engine.
+
+    Attributes:
+        candidates: Its R possible objects.
+        colours: Log-odds of each of `COLOURS` against a box's likeliest one, (R, C).
+    """
+
+    candidates: Candidates = field(repr=False)
+    colours: Array = field(repr=False)
+
+    @property
+    def boxes(self) -> Array:
+        """The candidates as xyxy pixels of the upright original, (R, 4)."""
+        return self.in_pixels(self.candidates.boxes)
 
 
 def contrast(

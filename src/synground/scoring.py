@@ -9,7 +9,7 @@ from synground.boxes import suppress
 from synground.errors import SyngroundError
 from synground.heads.judge import Judge
 from synground.results.found import Found
-from synground.scene import OPEN, Candidates, Scene, contrast
+from synground.scene import OPEN, Candidates, TowerScene, contrast
 from synground.text.understanding import Query
 
 DEFAULT_THRESHOLD = 0.25
@@ -30,7 +30,7 @@ def check_threshold(threshold: float | None) -> float:
 
 
 def probabilities(
-    scene: Scene, texts: Sequence[str], queries: Sequence[Query], judge: Judge
+    scene: TowerScene, texts: Sequence[str], queries: Sequence[Query], judge: Judge
 ) -> tuple[Array, Array]:
     """The chance (Q, R) that each candidate is what each query names, and its set of boxes (Q, R).
 
@@ -75,7 +75,11 @@ def _reported_boxes(candidates: Candidates) -> Array:
 
 
 def select(
-    scene: Scene, texts: tuple[str, ...], queries: Sequence[Query], judge: Judge, threshold: float
+    scene: TowerScene,
+    texts: tuple[str, ...],
+    queries: Sequence[Query],
+    judge: Judge,
+    threshold: float,
 ) -> Found:
     """The boxes that reach the threshold and overlap no better box of the same query."""
     chances, sets = probabilities(scene, texts, queries, judge)

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from synground.arrays import Array, unit
+from synground.engines.towers import TowerEngine
 from synground.errors import LexiconError
 from synground.files import check_outputs
 from synground.lexicon import prompts
@@ -92,7 +93,9 @@ def build_lexicon(
     journal = target.with_name(f"{target.name}.answers")
     generator = open_language_model(llm, endpoint, journal) if llm else None
     judging = open_language_model(judge, endpoint, journal) if judge and judge != llm else generator
-    meanings = load(device="cpu")._queries.interpreter.meanings
+    engine = load(device="cpu").engine
+    assert isinstance(engine, TowerEngine)
+    meanings = engine.queries.interpreter.meanings
     concepts = Builder(meanings, generator, judging, languages=languages).build(entries)
     write_concepts(concepts, target)
     journal.unlink(missing_ok=True)

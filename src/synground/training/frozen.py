@@ -11,11 +11,12 @@ from PIL import Image
 from synground.arrays import Array
 from synground.blueprint import Blueprint
 from synground.encoding import MAX_BOXES
+from synground.engines.towers import TowerEngine
 from synground.heads.judge import Judge
 from synground.heads.stored import Heads
 from synground.heads.taught import Classes
 from synground.lexicon.index import Lexicon
-from synground.model import Model, build
+from synground.model import Model
 from synground.photos.reading import PhotoSource, read_photo
 from synground.photos.views import proportional_view
 from synground.runtime.prepared import choose_runtime
@@ -35,7 +36,7 @@ class Frozen:
     """A blueprint, opened on this process's device and share of the cores.
 
     Attributes:
-        model: For finding.
+        engine: For finding.
         identity: Changes with what `regions` returns.
     """
 
@@ -44,9 +45,8 @@ class Frozen:
         runtime = choose_runtime("cpu" if device.type == "cpu" else str(device), None)
         self.device = device
         self._opening = lexicon, runtime, torch.get_num_threads()
-        self.blueprint, self.model = blueprint, build(blueprint, "default", *self._opening)
-        self._scenes = self.model._scenes
-        self.identity = f"{self.model._parts.identity}\n{self._scenes.detail} {MAX_BOXES}"
+        self.blueprint, self.engine = blueprint, TowerEngine(blueprint, "default", *self._opening)
+        self.identity = f"{self.engine.parts.identity}\n{self.engine.scenes.detail} {MAX_BOXES}"
         self._cache = FeatureCache("regions", self.identity)
 
     def regions(self, example: Example) -> Regions:
@@ -57,16 +57,16 @@ class Frozen:
         """Those for a part of a photo, with boxes as shares of that part. They are not kept."""
         if window == WHOLE:
             return self.regions(example)
-        needed = self.model._parts.shapes.proposer_side / (window[2] - window[0])
+        needed = self.engine.parts.shapes.proposer_side / (window[2] - window[0])
         image = read_photo(example.path, min_side=round(needed)).image
         return self._run(image.crop(pixel_window(np.array(window), image.size)))
 
     def _run(self, photo: PhotoSource) -> Regions:
-        return self._scenes.regions([self._scenes.read(photo)])[0]
+        return self.engine.scenes.regions([self.engine.scenes.read(photo)])[0]
 
     def name(self, image: Image.Image, boxes: Array) -> Evidence:
         """The namer's view of boxes, given as shares (R, 4), on a small picture."""
-        parts = self.model._parts
+        parts = self.engine.parts
         pixels = proportional_view(image, CROP_PATCHES, parts.shapes.namer_patch).pixels
         (vectors,), (bank,) = parts.runtime.run("namer_image", pixels[None], boxes[None])
         return Evidence(vectors, np.zeros_like(bank), bank)
@@ -75,17 +75,18 @@ class Frozen:
         """The same model at `detail="detailed"`."""
         sources = self.blueprint.checkpoints
         sources = (
-            sources if expert and self.model._judge.expert_texts else replace(sources, expert=None)
+            sources if expert and self.engine.judge.expert_texts else replace(sources, expert=None)
         )
-        return build(replace(self.blueprint, checkpoints=sources), "detailed", *self._opening)
+        blueprint = replace(self.blueprint, checkpoints=sources)
+        return Model(TowerEngine(blueprint, "detailed", *self._opening))
 
     def judge(self, heads: Heads) -> Judge:
         """Other heads on the same networks."""
-        return Judge(heads.region, heads.taught, self.model._parts.interpreter.vectors)
+        return Judge(heads.region, heads.taught, self.engine.parts.interpreter.vectors)
 
     def classes(self, names: Sequence[str]) -> Classes:
         """How class names are understood. Only a term of the lexicon is taken for its concepts."""
-        queries = [self.model._queries.encode(check_queries([name]))[0] for name in names]
+        queries = [self.engine.queries.encode(check_queries([name]))[0] for name in names]
         phrases, texts = [], []
         for query in queries:
             is_term = query.reading.how not in ("paraphrase", "as written") and not query.colours

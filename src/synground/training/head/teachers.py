@@ -52,7 +52,7 @@ class Teachers:
     def identity(self) -> str:
         """Changes with what it would answer."""
         settings = self.classes.names, self.sam, SURE, DOUBTFUL, MIN_CROP_MARGIN, MIN_SAM_AGREEMENT
-        return f"{self.finder._scenes.weights}\n{self.frozen.identity}\n{settings}"
+        return f"{self.finder.engine.weights}\n{self.frozen.identity}\n{settings}"
 
     def __call__(self, example: Example) -> Example:
         labels = FeatureCache("teachers", self.identity).get(

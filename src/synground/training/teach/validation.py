@@ -16,8 +16,8 @@ from synground.training.frozen import Frozen
 
 def validate(frozen: Frozen, heads: Heads, dataset: Dataset, examples: Examples) -> Evaluation:
     """What `evaluate` gives for the model with these heads. `examples` are those of the set."""
-    judge, scenes, names = frozen.judge(heads), frozen.model._scenes, tuple(dataset.names)
-    queries, limit = frozen.model._queries.encode(names), choose_protocol(dataset).max_boxes
+    judge, scenes, names = frozen.judge(heads), frozen.engine.scenes, tuple(dataset.names)
+    queries, limit = frozen.engine.queries.encode(names), choose_protocol(dataset).max_boxes
     parts = []
     for number, (sample, example) in enumerate(zip(dataset.samples, examples, strict=True)):
         photo = read_photo(example.path, min_side=256)

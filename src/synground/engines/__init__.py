@@ -1,0 +1,1 @@
+"""What a `Model` runs on: our towers, or Grounding DINO."""
