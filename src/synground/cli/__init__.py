@@ -16,6 +16,7 @@ from synground.cli.explain import explain
 from synground.cli.find import find
 from synground.cli.output import EXIT_BAD_INPUT, report
 from synground.cli.reproduce import reproduce
+from synground.cli.sentences import sentences
 from synground.cli.train import train
 
 app = typer.Typer(
@@ -25,7 +26,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (find, explain, train, download, bench, reproduce):
+for command in (find, explain, train, download, bench, reproduce, sentences):
     app.command()(command)
 app.command("eval")(evaluate)
 app.add_typer(lexicon.app, name="lexicon")

@@ -46,6 +46,13 @@ ImagesOption = Annotated[
     Path | None,
     typer.Option("--images", help="The photos' folder, if it is not beside the labels."),
 ]
+SplitOption = Annotated[
+    str | None, typer.Option("--split", help="Default: the only one, else validation, else test.")
+]
+SkipOption = Annotated[
+    Path | None,
+    typer.Option("--skip", help="Leave out these photos: a file of ids or names, one a line."),
+]
 TrainSplitOption = Annotated[
     str | None, typer.Option("--split", help="Default: the only one, else the training split.")
 ]

@@ -12,6 +12,11 @@ def coco_classes() -> dict[str, str]:
     return dict(line.split("\t") for line in lines)
 
 
+def ov_vg_classes() -> list[str]:
+    """The 100 novel classes of OV-VG, as its paper spells them."""
+    return (FOLDER / "ov_vg_classes.txt").read_text(encoding="utf-8").splitlines()
+
+
 def other_queries() -> list[list[str]]:
     """Model-written queries that mean no built-in concept as it stands, each after its kind."""
     lines = (FOLDER / "other_queries.tsv").read_text(encoding="utf-8").splitlines()

@@ -4,12 +4,13 @@ Most tools label the upright photo. Some label the stored pixels of a photo that
 side, which shows in the width and height that they state.
 """
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from synground.arrays import Array
-from synground.datasets.dataset import Sample
+from synground.datasets.dataset import Label, Sample
 from synground.errors import DataError
 from synground.photos.reading import read_header
 
@@ -70,3 +71,9 @@ def _mirror(upright: Array, sample: Sample, turn: int) -> Array:
     if turn in (7, 8):
         top, bottom = sample.width - bottom, sample.width - top
     return np.column_stack([left, top, right, bottom])
+
+
+def upright_boxes(photo: Path, size: tuple[int, int], labels: Sequence[Label]) -> Array:
+    """Checked boxes (N, 4) on the upright photo, of labels that state its width and height."""
+    sample = Sample.from_labels(photo.stem, photo.name, photo, size, labels)
+    return to_upright(sample.boxes, sample, label_turn(sample))

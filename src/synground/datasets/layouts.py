@@ -15,7 +15,10 @@ from synground.datasets.yolo import NAME_FILES, find_configuration, find_yolo_sp
 from synground.errors import DataError, NoLabelsError
 
 PathLike = str | os.PathLike[str]
-SPELLINGS = {"valid": "val", "validation": "val", "training": "train", "testing": "test"}
+SPELLINGS = dict.fromkeys(("valid", "validation", "dev"), "val") | {
+    "training": "train",
+    "testing": "test",
+}
 
 
 def read_dataset(
@@ -49,12 +52,17 @@ def read_split(
 ) -> Dataset:
     """`read_dataset` in a given way. For `training`, the default split is the training split."""
     source = Path(path).expanduser()
+    readers = _readers(source, photo_folder(images))
+    name = choose_split(list(readers), split, source, training)
+    return replace(readers[name](reading), split=name if len(readers) > 1 else split)
+
+
+def photo_folder(images: PathLike | None) -> Path | None:
+    """The folder that a user named for the photos, which must exist."""
     photos = None if images is None else Path(images).expanduser()
     if photos and not photos.is_dir():
         raise DataError(f"the photos' folder {photos} does not exist")
-    readers = _readers(source, photos)
-    name = _choose(list(readers), split, source, training)
-    return replace(readers[name](reading), split=name if len(readers) > 1 else split)
+    return photos
 
 
 def list_splits(path: PathLike) -> list[str]:
@@ -85,14 +93,15 @@ def _readers(path: Path, images: Path | None) -> dict[str, Reader]:
     )
 
 
-def _choose(names: list[str], split: str | None, source: Path, training: bool) -> str:
+def choose_split(names: list[str], split: str | None, source: Path, training: bool) -> str:
+    """The name that `split` picks, or else the default for training or for evaluation."""
     if split is None and len(names) == 1:
         return names[0]
     defaults = ["train", "trainval"] if training else ["val", "test"]
     for wanted in [split] if split is not None else defaults:
         if wanted in names:
             return wanted
-        matches = [name for name in names if _words(name) >= _words(wanted)]
+        matches = [name for name in names if split_words(name) >= split_words(wanted)]
         if len(matches) == 1:
             return matches[0]
         if matches:
@@ -105,8 +114,9 @@ def _choose(names: list[str], split: str | None, source: Path, training: bool) -
 
 def is_validation(split: str) -> bool:
     """Whether a split's name says so: "val2017" and "valid", but not "trainval"."""
-    return "val" in _words(split) and "train" not in _words(split)
+    return "val" in split_words(split) and "train" not in split_words(split)
 
 
-def _words(name: str) -> set[str]:
+def split_words(name: str) -> set[str]:
+    """The words of a split's name, in one spelling: "Valid_2017" has "val" and "2017"."""
     return {SPELLINGS.get(word, word) for word in re.findall(r"[^\W\d_]+|\d+", name.lower())}

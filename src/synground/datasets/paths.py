@@ -38,6 +38,15 @@ def tails(written: str) -> Iterator[Path]:
     return (Path(*path.parts[start:]) for start in range(len(path.parts) or 1))
 
 
+def relative_name(photo: Path, folder: Path) -> str:
+    """A photo as labels in a folder should name it, so that the two can move together."""
+    photo = photo.parent.resolve() / photo.name
+    try:
+        return Path(os.path.relpath(photo, folder.resolve())).as_posix()
+    except ValueError:  # on another Windows drive
+        return photo.as_posix()
+
+
 class PhotoFinder:
     """Looks for photos in the usual places around a folder of labels, the nearest first."""
 
@@ -68,6 +77,13 @@ class PhotoFinder:
             if matches:
                 return matches[0]
         return None
+
+    def require(self, *names: str) -> Path:
+        """The first of some names that is found. The error gives the first one's file name."""
+        if photo := next(filter(None, map(self.find, names)), None):
+            return photo
+        name = PureWindowsPath(names[0]).name
+        raise DataError(f"cannot find the photo {name}: name its folder with --images")
 
     def _search_order(self, written: str) -> list[Path]:
         if written not in self._searches:

@@ -75,7 +75,7 @@ def read_voc(folder: Path, images: Path | None, listing: Path | None, reading: R
 
 def _read_sample(file: Path, finder: PhotoFinder, seen: dict[str, int], reading: Reading) -> Sample:
     """Classes are numbered in the order in which `seen` meets them."""
-    if (root := reading.attempt(file.stem, _parse, file)) is None:
+    if (root := reading.attempt(file.stem, parse_xml, file)) is None:
         return reading.sample(file.stem, file.stem, None, None, ())
     stated = root.findtext("filename", "").strip()
     # Files are often renamed in pairs, which leaves <filename> behind.
@@ -83,7 +83,7 @@ def _read_sample(file: Path, finder: PhotoFinder, seen: dict[str, int], reading:
     photo = reading.attempt(
         file.stem, lambda: finder.find(own) or (finder.find(stated) if stated else None)
     )
-    size = reading.attempt(file.stem, _size, root, file, photo)
+    size = reading.attempt(file.stem, stated_size, root, file, photo)
     labels = [
         reading.attempt(file.stem, _read_object, entry, f"{file}, object {count}", seen)
         for count, entry in enumerate(root.findall("object"), 1)
@@ -92,7 +92,8 @@ def _read_sample(file: Path, finder: PhotoFinder, seen: dict[str, int], reading:
     return reading.sample(file.stem, name, photo, size, labels)
 
 
-def _parse(file: Path) -> Element:
+def parse_xml(file: Path) -> Element:
+    """The <annotation> of a file."""
     try:
         root = ElementTree.fromstring(file.read_bytes())
     except (OSError, ElementTree.ParseError, ValueError, LookupError) as error:
@@ -102,7 +103,8 @@ def _parse(file: Path) -> Element:
     return root
 
 
-def _size(root: Element, file: Path, photo: Path | None) -> tuple[int, int]:
+def stated_size(root: Element, file: Path, photo: Path | None) -> tuple[int, int]:
+    """The width and height in an <annotation>, or else the photo's."""
     width, height = (round(_number(root, f"size/{side}", file, 0)) for side in ("width", "height"))
     if width > 0 and height > 0:
         return width, height
@@ -112,10 +114,15 @@ def _size(root: Element, file: Path, photo: Path | None) -> tuple[int, int]:
 def _read_object(entry: Element, origin: str, seen: dict[str, int]) -> Label:
     if not (name := entry.findtext("name", "").strip()):
         raise DataError(f"{origin} has no <name>")
-    left, top, right, bottom = (_number(entry, f"bndbox/{edge}", origin) for edge in EDGES)
     difficult = entry.findtext("difficult", "").strip().lower() in ("1", "true")
     category = seen.setdefault(name, len(seen))
-    return Label(origin, category, (left, top, right, bottom), difficult=difficult)
+    return Label(origin, category, read_box(entry, origin), difficult=difficult)
+
+
+def read_box(entry: Element, origin: str) -> tuple[float, float, float, float]:
+    """An <object>'s corners, as written."""
+    left, top, right, bottom = (_number(entry, f"bndbox/{edge}", origin) for edge in EDGES)
+    return left, top, right, bottom
 
 
 def _number(element: Element, tag: str, origin: object, default: float | None = None) -> float:
