@@ -1,11 +1,15 @@
 """Write the tables that come from WordNet.
 
-data/plurals.tsv holds the words that `regular_singular` gets wrong, and data/coloured_names.txt
-the names that begin with a colour. Usage: python tools/build_word_tables.py WORDNET_DICT_FOLDER
+data/plurals.tsv holds the words that `regular_singular` gets wrong, data/coloured_names.txt the
+names that begin with a colour, and data/word_classes.tsv each word's parts of speech.
+Usage: python tools/build_word_tables.py WORDNET_DICT_FOLDER
 """
 
 import sys
+from collections import defaultdict
 from pathlib import Path
+
+from wordfreq import zipf_frequency
 
 from synground import data
 from synground.photos.colours import COLOURS
@@ -32,6 +36,7 @@ CHOSEN = {
     "taxis": "taxi", "ax": "axe", "beanies": "beanie", "smoothies": "smoothie",
     "sharpies": "sharpie", "onesies": "onesie", "scrunchies": "scrunchie", "plushies": "plushie",
 }  # fmt: skip
+MIN_FREQUENCY = 2.3  # on the Zipf scale
 GLASS_KINDS = "wine beer water drinking champagne shot cocktail martini pint magnifying".split()
 
 
@@ -114,6 +119,37 @@ def write_coloured_names(folder: Path) -> None:
     (data.FOLDER / "coloured_names.txt").write_text("".join(f"{name}\n" for name in sorted(names)))
 
 
+def write_word_classes(folder: Path) -> None:
+    """Each word's weight as a noun, verb, adjective, adverb and irregular participle.
+
+    A weight is its senses plus twice its count in WordNet's tagged texts. Plain nouns are left
+    out, as an unknown word is taken for one.
+    """
+    weights = defaultdict(lambda: [0] * 5)
+    for column, part in enumerate(("noun", "verb", "adj", "adv")):
+        common = common_words(folder, part)
+        for fields in map(str.split, (folder / f"index.{part}").read_text().splitlines()):
+            if fields[0] in common or (part == "adj" and fields[0].isalpha()):
+                weights[fields[0]][column] = int(fields[2])
+    for key, _, count in map(str.split, (folder / "cntlist.rev").read_text().splitlines()):
+        word, _, sense = key.partition("%")
+        if word in weights:
+            weights[word][(0, 1, 2, 3, 2)[int(sense[0]) - 1]] += 2 * int(count)
+    for form, verb, *_ in map(str.split, (folder / "verb.exc").read_text().splitlines()):
+        if not form.endswith(("ing", "s", "ed")) or form in ("fed", "led"):
+            weights[form][4] = weights[verb][1] // 3
+    rows = [
+        "\t".join(map(str, (word, *row))) + "\n"
+        for word, row in sorted(weights.items())
+        if (any(row[1:]) or word.endswith(("ing", "ed", "ly", "er", "est")))
+        and any(row)
+        and word.isalpha()
+        and zipf_frequency(word, "en") >= MIN_FREQUENCY
+    ]
+    (data.FOLDER / "word_classes.tsv").write_text("".join(rows), encoding="utf-8")
+
+
 if __name__ == "__main__":
     write_plurals(Path(sys.argv[1]))
     write_coloured_names(Path(sys.argv[1]))
+    write_word_classes(Path(sys.argv[1]))

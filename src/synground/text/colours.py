@@ -39,6 +39,12 @@ def colour_phrases() -> list[str]:
     return [f"{colour} {carrier}" for colour in COLOURS for carrier in CARRIERS]
 
 
+def colour_of(word: str) -> str | None:
+    """Which of `COLOURS` a word is, in any of the languages."""
+    match = _WORD.fullmatch(word)
+    return match.lastgroup if match else None
+
+
 def named_colours(phrase: str) -> tuple[int, ...]:
     """Positions in `COLOURS` of the colours of a normalised phrase's own object.
 
@@ -66,12 +72,12 @@ def _colours_by_place(words: list[str]) -> dict[int, int]:
     for place, word in enumerate(group):
         following = group[place + 1 : place + 2]
         if (
-            (match := _WORD.fullmatch(word))
+            (colour := colour_of(word))
             and (following or (place and word not in COLOURS))  # "coche rojo", but "egg white"
             and not any(_PART.fullmatch(other) for other in following)
             and not any(" ".join(group[place : place + n]) in _coloured_names() for n in (2, 3))
         ):
-            found[place] = COLOURS.index(str(match.lastgroup))
+            found[place] = COLOURS.index(colour)
     return found
 
 
