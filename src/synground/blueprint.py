@@ -11,13 +11,15 @@ from synground.heads.stored import Heads
 from synground.provenance import Part
 from synground.runtime.checkpoints import (
     DEFAULT_PROPOSER,
+    DINO,
     EXPERT,
     Checkpoints,
+    fills,
     locate,
     locate_both,
     reference,
 )
-from synground.weights import Header, Weights
+from synground.weights import Header, Weights, kind_of
 
 Source = str | os.PathLike[str]
 DEFAULT_FILE = data.FOLDER / "model.safetensors"
@@ -53,7 +55,9 @@ def draw_up(model: Source | None, namer: Source | None, *, expert: bool) -> Blue
     """Find, and if need be download, all that `load`'s arguments of these names stand for."""
     if model is None or os.fspath(model) == DEFAULT_PROPOSER:
         model = DEFAULT_FILE
-    if not _is_file(model):
+    elif is_dino(model):
+        raise ModelError(f"{model} is a Grounding DINO: train it with `synground pretrain ovvg`")
+    if not is_file(model):
         return _with_namer(model, namer, Heads(), ())
     weights = Weights.read(model, "model")
     bases, heads, parts = weights.header.bases, Heads.of(weights, model), weights.header.parts
@@ -72,7 +76,15 @@ def draw_up(model: Source | None, namer: Source | None, *, expert: bool) -> Blue
     return replace(blueprint, checkpoints=sources)
 
 
-def _is_file(source: Source) -> bool:
+def is_dino(model: Source) -> bool:
+    """Whether `load`'s first argument stands for a Grounding DINO."""
+    if os.fspath(model) == DEFAULT_PROPOSER:
+        return False
+    return kind_of(model) == "grounding-dino" if is_file(model) else fills(model, DINO)
+
+
+def is_file(source: Source) -> bool:
+    """Whether a source names a file of ours, not a checkpoint."""
     path = Path(source).expanduser()
     return path.is_file() or (path.suffix == ".safetensors" and not path.is_dir())
 
@@ -80,7 +92,7 @@ def _is_file(source: Source) -> bool:
 def _with_namer(
     proposer: Source, namer: Source | None, heads: Heads, parts: tuple[Part, ...]
 ) -> Blueprint:
-    if namer is None or not _is_file(namer):
+    if namer is None or not is_file(namer):
         return Blueprint(locate_both(proposer, namer), heads, parts)
     tower = Weights.read(namer, "tower")
     if tower.header.settings.get("last_block") != "ordinary":

@@ -17,11 +17,14 @@ from synground.errors import DataError
 from synground.files import read_json, write_text
 from synground.photos.fingerprints import fingerprint
 from synground.runtime.checkpoints import (
+    CLIP_RESNET,
+    DEFAULT_DINO,
     DEFAULT_EXPERT,
     DEFAULT_NAMER,
     DEFAULT_PROPOSER,
     REVISIONS,
     Checkpoints,
+    reference,
 )
 
 VERSION = 1
@@ -141,9 +144,34 @@ def model_provenance(sources: Checkpoints, own: Iterable[Part] = ()) -> Provenan
     )
 
 
+def dino_provenance(folder: Path) -> Provenance:
+    """The record of a Grounding DINO checkpoint."""
+    part = Part(
+        "Grounding DINO",
+        "Grounding DINO-T saw Objects365, GoldG and Cap4M, whose labels cover the COCO classes and "
+        "many more. There is no list of photos or classes to check.",
+        classes=Names(tuple(data.coco_classes())),
+    )
+    return Provenance(_tower_parts(folder, DEFAULT_DINO, part))
+
+
+def clip_provenance(folder: Path) -> Provenance:
+    """The record of an open_clip checkpoint."""
+    part = Part(
+        "CLIP",
+        "CLIP saw 400 million web photos with their texts, and no boxes or class labels. "
+        "There is no list of photos to check.",
+        classes=Names(complete=True),
+    )
+    return Provenance(_tower_parts(folder, CLIP_RESNET, part))
+
+
 def _tower_parts(folder: Path, default: str, default_part: Part) -> tuple[Part, ...]:
     if (folder / FILE_NAME).exists():
         return Provenance.read(folder / FILE_NAME).parts
-    if folder.name == REVISIONS[default]:  # the hub's cache names a snapshot by its revision
+    # The hub's cache names a snapshot by its revision.
+    if folder.name == REVISIONS.get(default) or (
+        default not in REVISIONS and reference(folder).startswith(f"{default}@")
+    ):
         return (default_part,)
     return Provenance.unknown(default_part.name).parts

@@ -1,6 +1,8 @@
 """The file that every kind of training writes: safetensors, with a versioned header."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -17,11 +19,12 @@ from synground.provenance import Part
 
 VERSION = 1
 HEADER_KEY = "synground"
-Kind = Literal["model", "tower", "detector"]
+Kind = Literal["model", "tower", "detector", "grounding-dino"]
 MADE_BY = {
     "model": "`synground train` or `synground pretrain head`",
     "tower": "`synground pretrain synclip`",
     "detector": "`synground pretrain fvit`",
+    "grounding-dino": "`synground pretrain ovvg`",
 }
 
 
@@ -29,7 +32,8 @@ class Header(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """What a file's tensors are.
 
     Attributes:
-        kind: A "model" is for `load`; a "tower" holds SynCLIP's updates; a "detector" is an F-ViT.
+        kind: A "model" or a "grounding-dino" is for `load`; a "tower" holds SynCLIP's updates; a
+            "detector" is an F-ViT.
         bases: By role, the pretrained checkpoints that it needs: a folder, or "hub id@revision".
         settings: What it takes to rebuild the networks.
         parts: What its weights were trained on.
@@ -56,17 +60,13 @@ class Weights:
     @classmethod
     def read(cls, path: str | os.PathLike[str], *kinds: Kind) -> "Weights":
         """Read a file, which must be of one of the kinds."""
-        try:
-            with safe_open(Path(path).expanduser(), "numpy") as file:
-                header = _read_header((file.metadata() or {}).get(HEADER_KEY), path)
-                if header.kind not in kinds:
-                    raise ModelError(
-                        f"{path} comes from {MADE_BY[header.kind]}; "
-                        f"this needs a file from {MADE_BY[kinds[0]]}"
-                    )
-                return cls(header, {name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
-        except (OSError, SafetensorError, msgspec.DecodeError) as error:
-            raise ModelError(f"{path} is not a readable weights file: {error}") from error
+        with _opened(path) as (header, file):
+            if header.kind not in kinds:
+                raise ModelError(
+                    f"{path} comes from {MADE_BY[header.kind]}; "
+                    f"this needs a file from {MADE_BY[kinds[0]]}"
+                )
+            return cls(header, {name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
 
     def write(self, path: str | os.PathLike[str]) -> None:
         """Save whole or not at all."""
@@ -84,6 +84,21 @@ class Weights:
         """The tensors named `prefix.*`, without it."""
         start = f"{prefix}."
         return {k.removeprefix(start): v for k, v in self.tensors.items() if k.startswith(start)}
+
+
+def kind_of(path: str | os.PathLike[str]) -> Kind:
+    """What a file holds. Its tensors are not read."""
+    with _opened(path) as (header, _):
+        return header.kind
+
+
+@contextmanager
+def _opened(path: str | os.PathLike[str]) -> Iterator[tuple[Header, Any]]:
+    try:
+        with safe_open(Path(path).expanduser(), "numpy") as file:
+            yield _read_header((file.metadata() or {}).get(HEADER_KEY), path), file
+    except (OSError, SafetensorError, msgspec.DecodeError) as error:
+        raise ModelError(f"{path} is not a readable weights file: {error}") from error
 
 
 def _read_header(text: str | None, path: str | os.PathLike[str]) -> Header:

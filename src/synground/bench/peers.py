@@ -10,12 +10,12 @@ import transformers
 from PIL import Image
 
 from synground.networks.pretrained import quiet
-from synground.runtime.checkpoints import DEFAULT_PROPOSER, PROPOSER, locate
+from synground.runtime.checkpoints import DEFAULT_DINO, DEFAULT_PROPOSER, PROPOSER, locate
 
 OWL_VIT, GROUNDING_DINO, OWL_V2 = "OWL-ViT B/32", "Grounding DINO-T", "OWLv2-B"
 HUB_IDS = {
     OWL_VIT: DEFAULT_PROPOSER,
-    GROUNDING_DINO: "IDEA-Research/grounding-dino-tiny",
+    GROUNDING_DINO: DEFAULT_DINO,
     OWL_V2: "google/owlv2-base-patch16-ensemble",
 }
 

@@ -16,6 +16,7 @@ def download(
     Examples:
       synground download
       synground download --model google/owlv2-base-patch16-ensemble
+      synground download --model IDEA-Research/grounding-dino-tiny
     """
     ready = synground.load(model, namer=namer, device=device)
     ready.understand(

@@ -15,7 +15,9 @@ class DetailName(StrEnum):
 
 ModelOption = Annotated[
     str | None,
-    typer.Option("--model", help="A file from `train`, or an OWL-ViT or OWLv2 checkpoint."),
+    typer.Option(
+        "--model", help="A trained file, or an OWL-ViT, OWLv2 or Grounding DINO checkpoint."
+    ),
 ]
 NamerOption = Annotated[
     str | None, typer.Option("--namer", help="A SigLIP 2 checkpoint, or a SynCLIP file.")

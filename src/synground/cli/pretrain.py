@@ -4,6 +4,7 @@ import typer
 
 from synground.cli.pretrain_fvit import fvit
 from synground.cli.pretrain_head import head
+from synground.cli.pretrain_ovvg import ovvg
 from synground.cli.pretrain_synclip import synclip
 
 app = typer.Typer(
@@ -13,4 +14,5 @@ app = typer.Typer(
 )
 app.command()(synclip)
 app.command()(fvit)
+app.command()(ovvg)
 app.command()(head)

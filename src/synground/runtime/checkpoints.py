@@ -4,7 +4,8 @@ import hashlib
 import json
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,6 +17,8 @@ logger = logging.getLogger(__name__)
 DEFAULT_PROPOSER = "google/owlvit-base-patch32"
 DEFAULT_NAMER = "google/siglip2-base-patch16-224"
 DEFAULT_EXPERT = "facebook/detr-resnet-50"
+DEFAULT_DINO = "IDEA-Research/grounding-dino-tiny"
+CLIP_RESNET = "timm/resnet50_clip.openai"
 # Scores are calibrated on exactly these weights.
 REVISIONS = {
     DEFAULT_PROPOSER: "cbc355fb364588351c5d51c7f74465e8e7ec6f72",
@@ -39,6 +42,7 @@ PROPOSER = Role(
 )
 NAMER = Role("a fixed-resolution SigLIP 2", ("siglip",), (("tokenizer.model",),))
 EXPERT = Role("a DETR", ("detr",), ((),))
+DINO = Role("a Grounding DINO", ("grounding-dino",), (("vocab.txt",), ("tokenizer.json",)))
 
 
 @dataclass(frozen=True)
@@ -95,51 +99,71 @@ def locate(source: str | os.PathLike[str], role: Role) -> Path:
     The network is used only if files are missing.
     """
     name = os.fspath(source)
-    folder = Path(name).expanduser()
-    folder = folder.resolve() if folder.is_dir() else _from_hub(name, role)
-    _check_type(folder, name, role)
+    folder = _config_folder(name)
+    # Before gigabytes of the wrong model are downloaded.
+    if (found := _model_type(folder, name)) not in role.model_types:
+        raise ModelError(f"{name} is a {found} model, not {role.description} checkpoint")
+    if _missing_file(folder, role) and not Path(name).expanduser().is_dir():
+        logger.info("Downloading %s, once", _hub_id(name)[0])
+        folder = _download(name, "*.json", *role.tokenizers[0], WEIGHTS[0])
+        folder = folder if (folder / WEIGHTS[0]).exists() else _download(name, WEIGHTS[1])
     if missing := _missing_file(folder, role):
         raise ModelError(f"{name} has no {missing}")
     return folder
 
 
+def fills(source: str | os.PathLike[str], role: Role) -> bool:
+    """Whether a checkpoint is of a role's type. At most its configuration is downloaded."""
+    name = os.fspath(source)
+    return _model_type(_config_folder(name), name) in role.model_types
+
+
 def _missing_file(folder: Path, role: Role) -> str | None:
-    for choices in ((("config.json",),), [(name,) for name in WEIGHTS], role.tokenizers):
+    for choices in ([(name,) for name in WEIGHTS], role.tokenizers):
         if not any(all((folder / name).is_file() for name in files) for files in choices):
             return " or ".join(" with ".join(files) for files in choices)
     return None
 
 
-def _check_type(folder: Path, name: str, role: Role) -> None:
+def _model_type(folder: Path, name: str) -> str:
     try:
-        model_type = json.loads((folder / "config.json").read_bytes())["model_type"]
+        return json.loads((folder / "config.json").read_bytes())["model_type"]
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise ModelError(f"{name} has no readable config.json: is it a checkpoint?") from error
-    if model_type not in role.model_types:
-        raise ModelError(f"{name} is a {model_type} model, not {role.description} checkpoint")
 
 
-def _from_hub(name: str, role: Role) -> Path:
-    from huggingface_hub import snapshot_download, try_to_load_from_cache
+def _config_folder(name: str) -> Path:
+    """A checkpoint's folder, which for a hub id may hold only its configuration so far."""
+    if (folder := Path(name).expanduser()).is_dir():
+        return folder.resolve()
+    from huggingface_hub import try_to_load_from_cache
 
-    name, _, stated = name.partition("@")
-    revision = stated or REVISIONS.get(name)
+    repository, revision = _hub_id(name)
+    with hub_errors(repository):
+        config = try_to_load_from_cache(repository, "config.json", revision=revision)
+    return Path(config).parent if isinstance(config, str) else _download(name, "config.json")
 
-    def download(*files: str) -> Path:
-        return Path(snapshot_download(name, revision=revision, allow_patterns=list(files)))
 
+def _hub_id(name: str) -> tuple[str, str | None]:
+    repository, _, stated = name.partition("@")
+    return repository, stated or REVISIONS.get(repository)
+
+
+def _download(name: str, *files: str) -> Path:
+    from huggingface_hub import snapshot_download
+
+    repository, revision = _hub_id(name)
+    with hub_errors(repository):
+        return Path(snapshot_download(repository, revision=revision, allow_patterns=list(files)))
+
+
+@contextmanager
+def hub_errors(repository: str) -> Iterator[None]:
+    """Enclose calls of the hub client, which passes on its HTTP library's own errors."""
     try:
-        config = try_to_load_from_cache(name, "config.json", revision=revision)
-        if isinstance(config, str) and not _missing_file(Path(config).parent, role):
-            return Path(config).parent
-        _check_type(download("config.json"), name, role)  # before gigabytes of the wrong model
-        logger.info("Downloading %s, once", name)
-        folder = download("*.json", *role.tokenizers[0], WEIGHTS[0])
-        return folder if (folder / WEIGHTS[0]).exists() else download(WEIGHTS[1])
-    except ModelError:
-        raise
-    except Exception as error:  # the hub client passes on its HTTP library's own errors
+        yield
+    except Exception as error:
         cause = str(error).strip().partition("\n")[0]
         raise ModelError(
-            f"{name} is not a folder and cannot be downloaded from the model hub: {cause}"
+            f"{repository} is not a folder and cannot be downloaded from the model hub: {cause}"
         ) from error

@@ -7,6 +7,7 @@ run resumes exactly, and any split over processes and micro-batches gives the sa
 import math
 import os
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
@@ -52,6 +53,10 @@ class Recipe(nn.Module, Generic[Item]):
 
         Every other loss is a mean over examples.
         """
+        return {}
+
+    def rate_shares(self) -> Mapping[nn.Parameter, float]:
+        """For parameters that learn more slowly, their share of the schedule's rate."""
         return {}
 
     def forward(self, items: Sequence[Item]) -> dict[str, Tensor]:
@@ -153,11 +158,14 @@ class _Stepper:
         self._accelerator, self._overflows = accelerator, 0
         self._objective = accelerator.prepare(_Objective(recipe))
         self._trained = [p for p in self._objective.parameters() if p.requires_grad]
-        groups: list[dict[str, Any]] = [
-            {"params": [p for p in self._trained if p.ndim > 1]},
-            {"params": [p for p in self._trained if p.ndim <= 1], "weight_decay": 0},
+        shares, alike = recipe.rate_shares(), defaultdict(list)
+        for parameter in self._trained:
+            alike[shares.get(parameter, 1), parameter.ndim > 1].append(parameter)
+        groups = [
+            {"params": own, "share": share, "weight_decay": schedule.weight_decay * is_matrix}
+            for (share, is_matrix), own in alike.items()
         ]
-        self.optimiser = torch.optim.AdamW(groups, weight_decay=schedule.weight_decay, fused=True)
+        self.optimiser = torch.optim.AdamW(groups, fused=True)
         self.optimiser.zero_grad()
 
     def step(self, items: Sequence[Any], step: int, rate: float) -> dict[str, float]:
@@ -171,7 +179,7 @@ class _Stepper:
             if self._schedule.clip_norm:
                 nn.utils.clip_grads_with_norm_(self._trained, self._schedule.clip_norm, norm)
             for group in self.optimiser.param_groups:
-                group["lr"] = rate
+                group["lr"] = rate * group["share"]
             self.optimiser.step()
             self._overflows = 0
         elif scaler and self._overflows < MAX_OVERFLOWS:

@@ -13,7 +13,14 @@ from synground.networks.towers import eva
 from synground.networks.towers.base import Origin, Tower
 from synground.networks.towers.siglip import SiglipTower
 from synground.networks.updates import apply_updates
-from synground.runtime.checkpoints import DEFAULT_NAMER, NAMER, WEIGHTS, locate, reference
+from synground.runtime.checkpoints import (
+    DEFAULT_NAMER,
+    NAMER,
+    WEIGHTS,
+    hub_errors,
+    locate,
+    reference,
+)
 from synground.weights import Weights
 
 SHORT_NAMES = {
@@ -72,22 +79,18 @@ def _locate(name: str) -> Path:
     repository, _, revision = name.partition("@")
     if "eva02" in repository.lower() and not folder.is_absolute():
         eva.import_open_clip()  # before the download
-        return _snapshot(repository, revision, [eva.CONFIG, eva.WEIGHTS[0]])
+        return snapshot(repository, revision, [eva.CONFIG, eva.WEIGHTS[0]])
     return locate(name, NAMER)
 
 
-def _snapshot(repository: str, revision: str, files: Sequence[str]) -> Path:
+def snapshot(repository: str, revision: str, files: Sequence[str]) -> Path:
+    """The folder of some files of a hub repository. Only missing ones are downloaded."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    try:
+    with hub_errors(repository):
         for file in files:
             path = try_to_load_from_cache(repository, file, revision=revision or None)
             if not isinstance(path, str):
                 path = hf_hub_download(repository, file, revision=revision or None)
             revision = Path(path).parent.name
-    except Exception as error:  # the hub client passes on its HTTP library's own errors
-        cause = str(error).strip().partition("\n")[0]
-        raise ModelError(
-            f"{repository} is not a folder and cannot be downloaded from the model hub: {cause}"
-        ) from error
     return Path(str(path)).parent
