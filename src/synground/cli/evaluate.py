@@ -12,7 +12,8 @@ from synground.cli import options
 from synground.cli.output import printable, report, table
 
 if TYPE_CHECKING:
-    from synground.evaluation import Evaluation
+    from synground.evaluation import Evaluation, Grounding
+    from synground.evaluation.tables import Table
 
 MAX_LISTED_CLASSES = 20
 
@@ -23,8 +24,16 @@ class ProtocolName(StrEnum):
     OV_LVIS = "ov-lvis"
 
 
+class BoxFormat(StrEnum):
+    XYXY = "xyxy"
+    XYWH = "xywh"
+
+
 def evaluate(
-    data: options.DataArgument,
+    data: Annotated[
+        Path,
+        typer.Argument(help="A set of boxes or of sentences: its folder, or its labels' file."),
+    ],
     detector: Annotated[
         Path | None, typer.Option(help="Score this file from `pretrain fvit` instead of the model.")
     ] = None,
@@ -41,14 +50,18 @@ def evaluate(
     masks: Annotated[
         bool, typer.Option("--masks", help="Also score masks. Needs --detector or --predictions.")
     ] = False,
-    split: Annotated[
-        str | None, typer.Option(help="Default: the only one, else validation, else test.")
+    synonyms: Annotated[
+        bool, typer.Option(help="For sentences: ask again with a synonym for the head noun.")
+    ] = True,
+    boxes: Annotated[
+        BoxFormat | None, typer.Option(help="For sentences in JSON: how the boxes are written.")
     ] = None,
+    split: options.SplitOption = None,
     images: options.ImagesOption = None,
     only: Annotated[
         Path | None, typer.Option(help="Use only these photos: a file of ids or names, one a line.")
     ] = None,
-    skip: Annotated[Path | None, typer.Option(help="Leave out the photos in such a file.")] = None,
+    skip: options.SkipOption = None,
     limit: options.LimitOption = None,
     out: Annotated[
         Path | None, typer.Option(help="A folder for report.html, results.json and classes.csv.")
@@ -91,17 +104,38 @@ def evaluate(
       synground eval coco/ --protocol ov-coco --wordings wordings.tsv
       synground eval lvis_v1_val.json --predictions results.json --masks --json
       synground eval lvis_v1_val.json --detector fvit.safetensors --masks
+      synground eval refer/data/refcoco+ --split testA
+      synground eval flickr30k_entities/ --split test --out report/
     """
     from synground import evaluation
-    from synground.datasets import read_dataset
+    from synground.datasets import SentenceSet, holds_sentences, read_dataset, read_sentences
     from synground.evaluation.result import REPORT_FILES
     from synground.evaluation.run import check_request
     from synground.files import check_outputs, read_lines
 
+    for_boxes = {
+        "--detector": detector,
+        "--predictions": predictions,
+        "--protocol": protocol,
+        "--wordings": wordings,
+        "--masks": masks,
+        "--save-predictions": save_predictions,
+        "--provenance": provenance,
+        "--max-boxes": max_boxes,
+    }
+    has_sentences = holds_sentences(data)
+    unfit = for_boxes if has_sentences else {"--boxes": boxes, "--no-synonyms": not synonyms}
+    if option := next((name for name, value in unfit.items() if value), None):
+        held = "sentences" if has_sentences else "no sentences"
+        raise synground.SyngroundError(f"{option} does not go with {data}, which holds {held}")
     check_request(
         bool(model or namer or lexicon), detector, predictions, wordings, masks, provenance
     )
-    dataset = read_dataset(data, split=split, images=images).select(
+    dataset = (
+        read_sentences(data, split=split, images=images, boxes=boxes.value if boxes else None)
+        if has_sentences
+        else read_dataset(data, split=split, images=images)
+    ).select(
         only=read_lines(only) if only else None, skip=read_lines(skip) if skip else (), limit=limit
     )
     outputs = [out.expanduser() / name for name in REPORT_FILES] if out else []
@@ -129,6 +163,14 @@ def evaluate(
             expert=expert,
             threads=threads,
         )
+    if isinstance(dataset, SentenceSet):
+        grounding = evaluation.evaluate_sentences(
+            dataset, finder, synonyms=synonyms, threshold=threshold, resamples=resamples, seed=seed
+        )
+        print(grounding.to_json() if as_json else _grounding(grounding, per_class), flush=True)
+        if out:
+            report(f"Report: {grounding.save(out)}")
+        return
     result = evaluation.evaluate(
         dataset,
         finder,
@@ -143,7 +185,7 @@ def evaluate(
         resamples=resamples,
         seed=seed,
     )
-    print(result.to_json() if as_json else _describe(result, per_class), flush=True)
+    print(result.to_json() if as_json else _detection(result, per_class), flush=True)
     if save_predictions:
         result.save_predictions(save_predictions)
         report(f"Predictions: {save_predictions}")
@@ -151,11 +193,36 @@ def evaluate(
         report(f"Report: {result.save(out)}")
 
 
-def _describe(result: "Evaluation", per_class: bool) -> str:
+def _detection(result: "Evaluation", per_class: bool) -> str:
     from synground.evaluation import tables
 
-    def lay_out(content: tables.Table) -> str:
-        return table(content.header, content.rows, text_columns=content.text_columns)
+    blocks = [_lay_out(tables.figure_table(result)), tables.threshold_line(result)]
+    blocks += _classes(tables.class_table(result), per_class)
+    blocks += [f"{name}\n{_lay_out(rows)}" for name, rows in tables.wording_tables(result).items()]
+    return _page(result, blocks)
+
+
+def _grounding(result: "Grounding", per_class: bool) -> str:
+    from synground.evaluation.grounding import tables
+
+    blocks = [_lay_out(tables.figure_table(result))]
+    blocks += map(_lay_out, tables.part_tables(result))
+    blocks += _classes(tables.class_table(result), per_class)
+    blocks += [f"{name}\n{_lay_out(rows)}" for name, rows in tables.other_tables(result).items()]
+    return _page(result, [*blocks, _lay_out(tables.failure_table(result))])
+
+
+def _classes(classes: "Table", per_class: bool) -> list[str]:
+    shown = classes.rows and (per_class or len(classes.rows) <= MAX_LISTED_CLASSES)
+    return [_lay_out(classes)] if shown else []
+
+
+def _lay_out(content: "Table") -> str:
+    return table(content.header, content.rows, text_columns=content.text_columns)
+
+
+def _page(result: "Evaluation | Grounding", figures: list[str]) -> str:
+    """Blocks of figures, between what was tested and what qualifies them."""
 
     def lines(*texts: str) -> str:
         return "\n".join(map(printable, texts))
@@ -164,15 +231,7 @@ def _describe(result: "Evaluation", per_class: bool) -> str:
         wrapper = textwrap.TextWrapper(100, initial_indent="  ", subsequent_indent="    ")
         return [line for text in texts for line in wrapper.wrap(text)]
 
-    blocks = [
-        lines(result.subject, result.describe()),
-        lay_out(tables.figure_table(result)),
-        tables.threshold_line(result),
-    ]
-    classes = tables.class_table(result)
-    if per_class or len(classes.rows) <= MAX_LISTED_CLASSES:
-        blocks.append(lay_out(classes))
-    blocks += [f"{title}\n{lay_out(rows)}" for title, rows in tables.wording_tables(result).items()]
+    blocks = [lines(result.subject, result.describe()), *figures]
     audit = result.audit
     parts = [f"{part.name}: {part.trained_on}" for part in audit.provenance.parts]
     blocks.append(lines(f"Leakage audit: {audit.regime}", *indented(audit.summary())))

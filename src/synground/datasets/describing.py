@@ -22,6 +22,8 @@ CLOTHES = frozenset(
     "apron sunglasses spectacles glasses goggles jersey backpack belt necklace watch".split()
 )
 PEOPLE = frozenset("person man woman boy girl child worker player".split())
+IRREGULAR = {"person": "people", "child": "children", "mouse": "mice", "sheep": "sheep"}
+ENDINGS = (("(?<!hu)man$", "men"), ("(?<=[^aeiou])y$", "ies"), ("(?<=[lr])f$|(?<=i)fe$", "ves"))
 
 # {0} is the name. {1} is an ordinal, or another object with its article.
 WORDINGS = {
@@ -110,6 +112,16 @@ def spoken(name: str) -> str:
 def is_plural(name: str) -> bool:
     """Whether a name is like "scissors", not like "cup" or "bus"."""
     return name.endswith("s") and not name.endswith(("ss", "us"))
+
+
+def plural(name: str) -> str:
+    """A name as in "two wine glasses"."""
+    start, space, noun = name.rpartition(" ")
+    for pattern, ending in ENDINGS:
+        if re.search(pattern, noun):
+            return start + space + re.sub(pattern, ending, noun)
+    regular = noun + ("es" if noun.endswith(("s", "x", "ch", "sh")) else "s")
+    return start + space + IRREGULAR.get(noun, regular)
 
 
 def indefinite(name: str) -> str:

@@ -1,9 +1,19 @@
 """Score a model or a prediction file on a labelled set, and audit it for leakage."""
 
 from synground.evaluation.bootstrap import Estimate
+from synground.evaluation.grounding.result import Grounding
+from synground.evaluation.grounding.run import evaluate_sentences
 from synground.evaluation.predictions import Predictions
 from synground.evaluation.result import Evaluation
 from synground.evaluation.run import evaluate
 from synground.evaluation.wordings import read_wordings
 
-__all__ = ["Estimate", "Evaluation", "Predictions", "evaluate", "read_wordings"]
+__all__ = [
+    "Estimate",
+    "Evaluation",
+    "Grounding",
+    "Predictions",
+    "evaluate",
+    "evaluate_sentences",
+    "read_wordings",
+]

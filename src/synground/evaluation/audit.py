@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
-from synground.datasets import Dataset, Sample
+from synground.datasets import Dataset
 from synground.evaluation.protocols import Protocol
 from synground.lexicon.index import Lexicon
 from synground.model import Model
@@ -22,6 +23,14 @@ LEXICON = "lexicon"
 def meanings(name: str, lexicon: Lexicon) -> set[str]:
     """Two class names that share one of these are one class, such as "sofa" and "Couches"."""
     return {normalise(name), *(match.concept.key for match in lexicon.lookup(name))}
+
+
+class Photo(NamedTuple):
+    """A test's photo: what its verdict is filed under, its name in the labels, and its file."""
+
+    id: str
+    name: str
+    path: Path | None
 
 
 class Verdict(NamedTuple):
@@ -62,6 +71,17 @@ class Audit:
         """A sentence for each kind of item, then what follows from them."""
         return [*map(_describe, self.kinds().items()), *self._conclusions()]
 
+    def record(self) -> dict[str, Any]:
+        """Its part of a result file."""
+        return {
+            "regime": self.regime,
+            "summary": self.summary(),
+            "parts": [{"name": p.name, "trained_on": p.trained_on} for p in self.provenance.parts],
+            "photos": self.photos,
+            "classes": self.classes,
+            "wordings": self.wordings,
+        }
+
     def _conclusions(self) -> Iterable[str]:
         if self.regime == "leak-free":
             yield f"No part saw these photos or {'novel ' if self.novel else ''}classes."
@@ -100,10 +120,24 @@ def audit(
     wordings: Iterable[str] = (),
     model: Model | None = None,
 ) -> Audit:
-    """Check a test against a record. With the model, wordings are also looked up in its lexicon."""
-    parts, samples, words = provenance.parts, dataset.samples, list(dict.fromkeys(wordings))
+    """`audit_items` for a detection test."""
+    photos = [Photo(str(sample.id), sample.name, sample.path) for sample in dataset.samples]
     scored = protocol.groups["all"]
     names = [name for name, asked in zip(dataset.names, scored, strict=True) if asked]
+    novel = [n for at, n in enumerate(dataset.names) if protocol.group_of(at) == protocol.novel]
+    return audit_items(provenance, photos, names, novel, wordings, model)
+
+
+def audit_items(
+    provenance: Provenance,
+    samples: Sequence[Photo],
+    names: Sequence[str],
+    novel: Iterable[str],
+    wordings: Iterable[str],
+    model: Model | None,
+) -> Audit:
+    """Check a test against a record. With the model, wordings are also looked up in its lexicon."""
+    parts, words = provenance.parts, list(dict.fromkeys(wordings))
     prints: list[str | None] = [None] * len(samples)
     if any(part.photos.fingerprints for part in parts):
         paths = progress([sample.path for sample in samples], "Fingerprinting")
@@ -115,14 +149,14 @@ def audit(
     return Audit(
         provenance,
         _verdicts(
-            [str(sample.id) for sample in samples],
+            [sample.id for sample in samples],
             [(part.name, _saw_photos(part.photos, samples, prints)) for part in parts],
         ),
         _verdicts(
             names, [(part.name, _saw_classes(part.classes, names, lexicon)) for part in parts]
         ),
         _verdicts(words, in_words),
-        tuple(n for at, n in enumerate(dataset.names) if protocol.group_of(at) == protocol.novel),
+        tuple(novel),
     )
 
 
@@ -152,7 +186,7 @@ def _saw_classes(record: Names, names: Sequence[str], lexicon: Lexicon) -> Answe
     ]
 
 
-def _saw_photos(record: Photos, samples: Sequence[Sample], prints: Sequence[str | None]) -> Answers:
+def _saw_photos(record: Photos, samples: Sequence[Photo], prints: Sequence[str | None]) -> Answers:
     ids, present = set(record.coco_ids), [entry for entry in prints if entry]
     copied = dict(zip(present, have_copies(present, record.fingerprints), strict=True))
     answers = []

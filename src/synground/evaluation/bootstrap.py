@@ -40,6 +40,10 @@ class Estimate(NamedTuple):
     def __str__(self) -> str:
         return "-" if self.value is None else f"{self.value:z.1f}"
 
+    def cells(self, name: str) -> dict[str, float | None]:
+        """Its columns in a spreadsheet."""
+        return {name: self.value, f"{name} low": self.low, f"{name} high": self.high}
+
     @property
     def interval(self) -> str:
         """The interval as text, or ""."""

@@ -1,6 +1,5 @@
 """Tests in the manner of OV-VG and OV-PL, generated from a set's boxes."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,7 +8,7 @@ import numpy as np
 
 from synground.arrays import Array
 from synground.datasets import Dataset, Sample, Sentence, SentenceSet, Target, describe
-from synground.datasets.describing import indefinite, is_plural, spoken
+from synground.datasets.describing import indefinite, is_plural, plural, spoken
 from synground.datasets.frames import label_turn, photo_path, to_upright
 from synground.errors import DataError
 from synground.evaluation.roles import BASE, NOVEL, Roles
@@ -21,8 +20,6 @@ PER_CLASS, PHOTOS = 100, 1000  # as in OV-VG and OV-PL
 MAX_PHRASES = 4
 FRAMES = ("A photo of {} .", "The picture shows {} .", "We can see {} .", "A scene with {} .")
 COUNTS = dict(enumerate("two three four five six".split(), 2))
-IRREGULAR = {"person": "people", "child": "children", "mouse": "mice", "sheep": "sheep"}
-ENDINGS = (("(wo|^)man$", r"\1men"), ("(?<=[^aeiou])y$", "ies"), ("(?<=[lr])f$|(?<=i)fe$", "ves"))
 
 
 def build_expressions(
@@ -132,12 +129,7 @@ def _joints(count: int) -> Iterator[str]:
 def _counted(name: str, count: int) -> str:
     if count == 1 or is_plural(name):
         return indefinite(name)
-    start, space, noun = name.rpartition(" ")
-    plural = IRREGULAR.get(noun, noun + ("es" if noun.endswith(("s", "x", "ch", "sh")) else "s"))
-    for pattern, ending in ENDINGS:
-        if re.search(pattern, noun):
-            plural = re.sub(pattern, ending, noun)
-    return f"{COUNTS.get(count, 'many')} {start}{space}{plural}"
+    return f"{COUNTS.get(count, 'many')} {plural(name)}"
 
 
 def _gather(dataset: Dataset, format: str, sentences: list[Sentence], lack: str) -> SentenceSet:

@@ -37,7 +37,10 @@ def detecting(
     """
     samples, positions = dataset.samples, np.array(list(vocabularies[0]))
     turns = [label_turn(sample) for sample in progress(samples, "Checking photos")]
-    keys = [f"{photo_key(sample)} {turn}" for sample, turn in zip(samples, turns, strict=True)]
+    keys = [
+        f"{photo_key(photo_path(sample))} {turn}"
+        for sample, turn in zip(samples, turns, strict=True)
+    ]
     names, *others = ([words[n] for n in positions.tolist()] for words in vocabularies)
     asked = [detector.classes(names, wordings) for wordings in (names, *others)]
     paths = [str(photo_path(sample).resolve()) for sample in samples]

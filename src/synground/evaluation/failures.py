@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
+from synground.arrays import Array
 from synground.datasets.frames import label_turn, photo_path, to_upright
 from synground.errors import SyngroundError
 from synground.evaluation.result import Evaluation
-from synground.photos.reading import read_photo
+from synground.photos.reading import Photo, read_photo
 from synground.results.drawing import draw_boxes
 
 COUNT = 6
@@ -59,9 +60,18 @@ def _draw(result: Evaluation, photo: int, caption: str, only: int | None = None)
     scores = np.concatenate([false.scores, np.full(missed.sum(), None), hits.scores])
     colours = np.repeat([FALSE, MISSED, HIT], [len(false), missed.sum(), len(hits)])
     shown = slice(None) if only is None else classes == only
-    scale = MAX_SIDE / max(decoded.size)
-    width, height = (max(1, round(side * scale)) for side in decoded.size)
-    picture, labels = decoded.image.resize((width, height)), np.array(result.dataset.names, object)
-    boxes = to_upright(boxes[shown], sample, turn) * scale
-    draw_boxes(picture, boxes, labels[classes[shown]], scores[shown], colours[shown])
+    labels = np.array(result.dataset.names, object)[classes[shown]]
+    boxes = to_upright(boxes[shown], sample, turn)
+    picture = draw_picture(decoded, boxes, labels, scores[shown], colours[shown])
     return Failure(picture, f"{sample.name}: {caption}")
+
+
+def draw_picture(
+    photo: Photo, boxes: Array, labels: Array, scores: Array, colours: Array
+) -> Image.Image:
+    """`draw_boxes` on a photo at the report's size, for boxes in its original pixels."""
+    scale = MAX_SIDE / max(photo.size)
+    width, height = (max(1, round(side * scale)) for side in photo.size)
+    picture = photo.image.resize((width, height))
+    draw_boxes(picture, boxes * scale, labels, scores, colours)
+    return picture

@@ -5,6 +5,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 
@@ -41,23 +42,33 @@ def predicting(
     samples, paths = dataset.samples, [photo_path(sample) for sample in dataset.samples]
     turns = [label_turn(sample) for sample in progress(samples, "Checking photos")]
     sorter = _Sorter(vocabularies, max_boxes, threshold)
-    lowest, keys = min(MIN_SCORE, threshold), [photo_key(sample) for sample in samples]
+    lowest, keys = min(MIN_SCORE, threshold), list(map(photo_key, paths))
     scene = model.encode(paths[0])
     first = sorter.rows(model.find(scene, sorter.queries, lowest))
     job = [repr(model), scene.weights, max_boxes, threshold, [[*v.items()] for v in vocabularies]]
     job.append([repr(model.understand(query)) for query in sorter.queries])
     with open_journal([job, [str(path.resolve()) for path in paths]]) as journal:
-        # The first photo is searched again, which shows any change to the model's text side too.
-        if keys[0] in journal and not _same_scores(np.frombuffer(journal[keys[0]], ROW), first):
-            journal.clear()
-        journal[keys[0]] = first.tobytes()
-        waiting = [number for number, key in enumerate(keys) if key not in journal]
-        if len(waiting) < len(keys) - 1:
-            report_resuming(len(keys) - len(waiting), len(keys))
+        is_same = keys[0] in journal and _same_scores(np.frombuffer(journal[keys[0]], ROW), first)
+        waiting = resume(journal, keys, first.tobytes(), is_same)
         results = model.find_many((paths[number] for number in waiting), sorter.queries, lowest)
         for number, found in zip(progress(waiting, "Finding"), results, strict=True):
             journal[keys[number]] = sorter.rows(found).tobytes()
         yield (gather(journal, keys, n, samples, turns) for n in range(len(vocabularies)))
+
+
+def resume(journal: Journal, keys: Sequence[str], first: bytes, is_same: bool) -> list[int]:
+    """Enter the first photo's result, and give the numbers of the photos that are still to do.
+
+    That photo is searched in every run, which shows any change to the model's text side too:
+    unless its result `is_same` as the journal's, the run starts over.
+    """
+    if keys[0] in journal and not is_same:
+        journal.clear()
+    journal[keys[0]] = first
+    waiting = [number for number, key in enumerate(keys) if key not in journal]
+    if len(waiting) < len(keys) - 1:
+        report_resuming(len(keys) - len(waiting), len(keys))
+    return waiting
 
 
 def report_resuming(done: int, total: int) -> None:
@@ -65,10 +76,10 @@ def report_resuming(done: int, total: int) -> None:
     logger.info("Resuming: %d of %d photos are done", done, total)
 
 
-def photo_key(sample: Sample) -> str:
+def photo_key(photo: Path) -> str:
     """A photo's key in a journal, which changes with its file."""
-    stat = photo_path(sample).stat()
-    return json.dumps([str(photo_path(sample).resolve()), stat.st_size, stat.st_mtime_ns])
+    stat = photo.stat()
+    return json.dumps([str(photo.resolve()), stat.st_size, stat.st_mtime_ns])
 
 
 def _same_scores(old: Array, new: Array) -> bool:

@@ -42,12 +42,17 @@ def curve_plot(result: Evaluation) -> bytes:
 
 
 def class_plot(result: Evaluation) -> bytes:
-    """AP50 by class, as SVG; of many classes, the best and the worst."""
+    """AP50 by class, as SVG."""
     rows = [(f"{r.name} ({r.objects})", r.box["AP50"]) for r in result.classes if r.objects]
-    rows.sort(key=lambda row: -(row[1].value or 0))
+    return ranked_plot(rows, "Box AP50 (%), with the number of objects after each name")
+
+
+def ranked_plot(figures: Sequence[tuple[str, Estimate]], title: str) -> bytes:
+    """Percentages from the highest down, as SVG; of many, the best and the worst."""
+    rows = sorted(figures, key=lambda row: -(row[1].value or 0))
     if (hidden := len(rows) - MAX_BARS) > 1:
         rows[MAX_BARS // 2 : -MAX_BARS // 2] = [(f"... {hidden} more ...", Estimate(None))]
-    return _bars(rows, "Box AP50 (%), with the number of objects after each name", (0, 100))
+    return _bars(rows, title, (0, 100))
 
 
 def loss_plot(result: Evaluation) -> bytes:

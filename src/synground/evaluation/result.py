@@ -2,6 +2,8 @@
 
 import json
 import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,6 +20,36 @@ from synground.files import check_outputs, write_text
 
 VERSION = 1
 REPORT_FILES = ("report.html", "results.json", "classes.csv")
+
+
+class Result(ABC):
+    """What the results of every kind of test can do."""
+
+    @abstractmethod
+    def to_dict(self) -> dict[str, Any]:
+        """The record that `synground eval --json` prints."""
+
+    @abstractmethod
+    def files(self) -> Iterable[Path]:
+        """Every file that was read; `save` never overwrites one."""
+
+    @abstractmethod
+    def _report(self) -> tuple[str, str]:
+        """The web page, and the classes as CSV."""
+
+    def to_json(self) -> str:
+        """`to_dict` as one line of JSON."""
+        return json.dumps(self.to_dict(), allow_nan=False)
+
+    def save(self, folder: str | os.PathLike[str]) -> Path:
+        """Write `report.html`, `results.json` and `classes.csv`; return the report's path."""
+        paths = [Path(folder).expanduser() / name for name in REPORT_FILES]
+        check_outputs(paths, self.files())
+        report, results, classes = paths
+        write_text(results, [self.to_json(), "\n"])
+        for path, text in zip((report, classes), self._report(), strict=True):
+            write_text(path, [text])
+        return report
 
 
 class Reworded(NamedTuple):
@@ -40,7 +72,7 @@ class ClassResult(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Evaluation:
+class Evaluation(Result):
     """Figures in percent, with what they rest on.
 
     Attributes:
@@ -83,7 +115,7 @@ class Evaluation:
 
     def to_dict(self) -> dict[str, Any]:
         """The record that `synground eval --json` prints."""
-        dataset, audit = self.dataset, self.audit
+        dataset = self.dataset
         record = {
             "version": VERSION,
             "subject": self.subject,
@@ -101,46 +133,30 @@ class Evaluation:
             "at_threshold": {"threshold": self.mistakes.threshold, **self.mistakes.rates()},
             "wordings": {group: vars(entry) for group, entry in self.wordings.items()},
             "classes": self.classes,
-            "leakage": {
-                "regime": audit.regime,
-                "summary": audit.summary(),
-                "parts": [
-                    {"name": p.name, "trained_on": p.trained_on} for p in audit.provenance.parts
-                ],
-                "photos": audit.photos,
-                "classes": audit.classes,
-                "wordings": audit.wordings,
-            },
+            "leakage": self.audit.record(),
             "notes": self.notes,
         }
-        return _plain(record)
+        return plain(record)
 
-    def to_json(self) -> str:
-        """`to_dict` as one line of JSON."""
-        return json.dumps(self.to_dict(), allow_nan=False)
+    def files(self) -> Iterable[Path]:
+        """The set's files and the other inputs."""
+        return (*self.inputs, *self.dataset.files())
 
-    def save(self, folder: str | os.PathLike[str]) -> Path:
-        """Write `report.html`, `results.json` and `classes.csv`; return the report's path."""
+    def _report(self) -> tuple[str, str]:
         from synground.evaluation.report import class_csv, html_report
 
-        paths = [Path(folder).expanduser() / name for name in REPORT_FILES]
-        check_outputs(paths, (*self.inputs, *self.dataset.files()))
-        report, results, classes = paths
-        write_text(results, [self.to_json(), "\n"])
-        write_text(classes, [class_csv(self)])
-        write_text(report, [html_report(self)])
-        return report
+        return html_report(self), class_csv(self)
 
     def save_predictions(self, path: str | os.PathLike[str]) -> None:
         """Write the boxes that were scored under the class names, as a COCO results file."""
-        check_outputs([Path(path).expanduser()], (*self.inputs, *self.dataset.files()))
+        check_outputs([Path(path).expanduser()], self.files())
         self.predictions.write(path, self.dataset)
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """Named tuples as objects, and other tuples as lists."""
     if hasattr(value, "_asdict"):
         value = value._asdict()
     if isinstance(value, dict):
-        return {key: _plain(entry) for key, entry in value.items()}
-    return list(map(_plain, value)) if isinstance(value, list | tuple) else value
+        return {key: plain(entry) for key, entry in value.items()}
+    return list(map(plain, value)) if isinstance(value, list | tuple) else value

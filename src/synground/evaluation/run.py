@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from synground.arrays import Array
-from synground.datasets import Dataset, read_dataset
+from synground.datasets import Dataset, SentenceSet, holds_sentences, read_dataset
 from synground.errors import DataError, SyngroundError
 from synground.evaluation.audit import Audit, audit
 from synground.evaluation.bootstrap import Estimate, class_mean, draw_weights, resample
@@ -71,10 +71,9 @@ def evaluate(
     check_request(model is not None, detector, predictions, wordings, masks, provenance)
     if isinstance(detector, str | os.PathLike):
         raise SyngroundError("detector must come from synground.detector.Detector.load")
-    if isinstance(model, str | os.PathLike):
-        raise SyngroundError("model must come from synground.load; for a file, pass predictions=")
-    if resamples < 0 or seed < 0:
-        raise SyngroundError("resamples and seed must not be negative")
+    check_settings(model, resamples, seed)
+    if isinstance(data, SentenceSet) or (not isinstance(data, Dataset) and holds_sentences(data)):
+        raise DataError("this set holds sentences, which evaluate_sentences scores")
     cut = check_threshold(threshold)
     given = data if isinstance(data, Dataset) else read_dataset(data)
     rules = choose_protocol(given, protocol, max_boxes)
@@ -101,7 +100,7 @@ def evaluate(
             )
         else:
             model = model or load()
-            subject, record = f"Synground {model.detail} ({model.runtime})", model.provenance
+            subject, record = model_subject(model), model.provenance
             runs = journal.enter_context(
                 predicting(model, dataset, vocabularies, rules.max_boxes, cut)
             )
@@ -135,6 +134,19 @@ def evaluate(
             notes=(*dataset.notes, *_notes(given, dataset, rules, boxes, masks, model is not None)),
             inputs=tuple(Path(file).expanduser() for file in files),
         )
+
+
+def check_settings(model: object, resamples: int, seed: int) -> None:
+    """Raise for arguments that no kind of test takes."""
+    if isinstance(model, str | os.PathLike):
+        raise SyngroundError("model must come from synground.load; for a file, pass predictions=")
+    if resamples < 0 or seed < 0:
+        raise SyngroundError("resamples and seed must not be negative")
+
+
+def model_subject(model: Model) -> str:
+    """A model as a report's heading names it."""
+    return f"Synground {model.detail} ({model.runtime})"
 
 
 def check_request(
