@@ -100,7 +100,10 @@ def describe(
             relations = [*layout.relations(target, rivals), *layout.parts(target, rivals)]
             chosen = [relations[n] for n in random.permutation(len(relations))[:MAX_RELATIONS]]
             for kind, cue, other in (*layout.among(target, rivals, random), *chosen):
-                wording = random.choice(WORDINGS[cue].split("|"))
+                wordings = WORDINGS[cue].split("|")
+                if "camera" in layout.nouns:  # "the camera" would be the one in the photo
+                    wordings = [wording for wording in wordings if "camera" not in wording]
+                wording = random.choice(wordings)
                 yield Expression(wording.format(name, other), target, kind, cue)
 
 
