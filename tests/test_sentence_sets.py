@@ -147,6 +147,10 @@ def test_other_files_hold_no_sentences(folder):
     assert not holds_sentences(folder)
     with pytest.raises(DataError, match="no sentences in"):
         read_sentences(folder)
+    assert holds_sentences(lines(folder / "generated.jsonl", ROW))
+    assert not holds_sentences(folder)
+    (folder / "labels.json").unlink()
+    assert holds_sentences(folder)
 
 
 @pytest.fixture

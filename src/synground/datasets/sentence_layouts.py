@@ -2,11 +2,18 @@
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from synground.datasets import entities, expressions, refcoco
-from synground.datasets.layouts import PathLike, choose_split, photo_folder, split_words
+from synground.datasets.layouts import (
+    PathLike,
+    choose_split,
+    list_splits,
+    photo_folder,
+    split_words,
+)
 from synground.datasets.paths import files_in
 from synground.datasets.sentences import SentenceSet
 from synground.errors import DataError, NoLabelsError
@@ -17,7 +24,13 @@ def holds_sentences(path: PathLike) -> bool:
     source = Path(path).expanduser()
     if source.is_file() and source.suffix.lower() == ".jsonl":
         return True
-    return bool(entities.holds_captions(source) or refcoco.find_refs(source) or _lists(source))
+    if entities.holds_captions(source) or refcoco.find_refs(source):
+        return True
+    suffixes = {file.suffix.lower() for file in _lists(source).values()}
+    if suffixes == {".jsonl"}:
+        with suppress(DataError):  # a test that was generated into a set does not hide its boxes
+            return not list_splits(source)
+    return bool(suffixes)
 
 
 def read_sentences(
