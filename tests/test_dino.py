@@ -201,6 +201,12 @@ def test_extreme_shapes_give_boxes_inside_the_photo(dino, size):
     assert ((found.boxes >= 0) & (found.boxes <= size * 2)).all()
 
 
+def test_float16_comes_close(folder, dino, scene, photo):
+    half = synground.load(folder, device="cpu", precision="float16").find(photo, "cup", 0)
+    assert half.boxes.dtype == half.scores.dtype == np.float32
+    assert 0 < abs(half.scores[0] - dino.find(scene, "cup", 0).scores[0]) < 0.02
+
+
 def test_options_that_do_not_apply_are_refused(folder, dino, scene):
     for option in ({"namer": folder}, {"detail": "fast"}, {"precision": "int8"}):
         with pytest.raises(ModelError, match="does not apply to Grounding DINO"):

@@ -25,6 +25,7 @@ from synground.training.fvit.presets import PRESETS
 from synground.training.settings import Machine
 from synground.weights import Weights
 
+SYNCLIP_TABLES = {name: table for name, table in TABLES.items() if not table.regime}
 VOCABULARY = {
     "person": {"definition": "A human being.", "synonyms": ["Person", "human", "individual"]},
     "cat": {"definition": "A small feline.", "synonyms": ["kitty"]},
@@ -64,7 +65,7 @@ def measure(setup, table, row):
     return result.measurements[0]
 
 
-@pytest.mark.parametrize("name", TABLES)
+@pytest.mark.parametrize("name", SYNCLIP_TABLES)
 def test_every_table_runs_at_toy_size(setup, name):
     [result] = reproduce([name], setup)
     record = result.to_dict()
@@ -153,7 +154,9 @@ def test_the_papers_settings_are_no_departure(setup):
     def departures(job, setup):
         return list(tower_departures(job, tower_settings(job, setup, 4), setup))
 
-    assert not any(departures(row.job.tower, paper) for t in TABLES.values() for row in t.rows)
+    assert not any(
+        departures(row.job.tower, paper) for t in SYNCLIP_TABLES.values() for row in t.rows
+    )
     assert all(detector_settings(name, paper, 4) == preset for name, preset in PRESETS.items())
     job = TABLES["k"].rows[0].job.tower
     for change in ({"sevic": None}, {"release": True}, {"vfm": "other"}, {"toy": True}):

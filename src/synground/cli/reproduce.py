@@ -10,7 +10,6 @@ from synground import reproduce as papers
 from synground.cli import options
 from synground.cli.output import printable, table
 from synground.cli.training import given
-from synground.errors import SyngroundError
 from synground.training.settings import Machine
 
 
@@ -28,6 +27,15 @@ def reproduce(
     synonyms: Annotated[
         Path | None, typer.Option(help="For that table: a wordings file, or sevic_82.json.")
     ] = None,
+    refcoco: Annotated[Path | None, typer.Option(help="RefCOCO's labels, to train on.")] = None,
+    ovvg: Annotated[Path | None, typer.Option(help="OV-VG's referring expressions.")] = None,
+    ovpl: Annotated[Path | None, typer.Option(help="The folder of OV-PL's captions.")] = None,
+    train_images: Annotated[
+        Path | None, typer.Option(help="The --images of RefCOCO, if not beside its labels.")
+    ] = None,
+    test_images: Annotated[
+        Path | None, typer.Option(help="The --images of OV-VG and OV-PL, likewise.")
+    ] = None,
     work: Annotated[Path, typer.Option(help="The folder for all runs.")] = Path("reproduce"),
     row: Annotated[
         list[str] | None, typer.Option(help="Run only the row with this label. Repeatable.")
@@ -41,6 +49,8 @@ def reproduce(
     tower: Annotated[str | None, typer.Option(help="Replaces EVA02-CLIP B/16.")] = None,
     large_tower: Annotated[str | None, typer.Option(help="Replaces EVA02-CLIP L/14.")] = None,
     vfm: Annotated[str | None, typer.Option(help="Replaces DINOv2.")] = None,
+    dino: Annotated[str | None, typer.Option(help="Replaces Grounding DINO-T.")] = None,
+    clip: Annotated[str | None, typer.Option(help="Replaces CLIP ResNet-50.")] = None,
     limit: options.LimitOption = None,
     toy: Annotated[
         bool, typer.Option("--toy", help="Try every stage on a few small photos.")
@@ -50,7 +60,7 @@ def reproduce(
     precision: options.TrainPrecisionOption = None,
     micro_batch: options.MicroBatchOption = None,
 ) -> None:
-    """Run tables of the SynCLIP paper, and print our figures beside the published ones.
+    """Run tables of the SynCLIP and OV-VG papers, and print our figures beside theirs.
 
     Runs that tables share are done once. A stopped command resumes when it is given again.
 
@@ -58,16 +68,15 @@ def reproduce(
     Examples:
       synground reproduce
       synground reproduce ov-coco --row "SynCLIP B/16" --coco coco/ --sevic sevic.json
+      synground reproduce ovvg-pretrained --refcoco refcoco/ --ovvg ovvg.json
       torchrun --nproc-per-node 4 -m synground reproduce modules k --coco coco/ --sevic sevic.json
     """
     if not tables:
         print(_listing(as_json))
         return
     papers.choose(tables, row or ())
-    if coco is None:
-        raise SyngroundError("name the folder of COCO 2017 with --coco")
     setup = papers.Setup(
-        coco.expanduser(),
+        coco and coco.expanduser(),
         work.expanduser().resolve(),
         lvis=lvis and lvis.expanduser(),
         sevic=sevic and sevic.expanduser(),
@@ -76,6 +85,13 @@ def reproduce(
         tower=tower,
         large_tower=large_tower,
         vfm=vfm,
+        refcoco=refcoco,
+        ovvg=ovvg,
+        ovpl=ovpl,
+        train_images=train_images,
+        test_images=test_images,
+        dino=dino,
+        clip=clip,
         limit=limit,
         toy=toy,
         seed=seed,
@@ -93,7 +109,7 @@ def _listing(as_json: bool) -> str:
     entries = [(n, t.title, [row.label for row in t.rows]) for n, t in papers.TABLES.items()]
     if as_json:
         return "\n".join(json.dumps({"table": n, "title": t, "rows": r}) for n, t, r in entries)
-    return "\n".join(f"{n:10}{title}\n{'':10}Rows: {', '.join(rows)}" for n, title, rows in entries)
+    return "\n".join(f"{n:17}{title}\n{'':17}Rows: {', '.join(rows)}" for n, title, rows in entries)
 
 
 def _describe(result: papers.Comparison) -> str:

@@ -42,7 +42,13 @@ class Comparison:
     def notes(self) -> list[str]:
         """What to keep in mind even at the paper's settings."""
         notes = list(self.table.notes)
-        if any(measurement.regime == "leakage" for measurement in self.measurements):
+        if self.table.regime:
+            verdicts = " or ".join(sorted({str(m.regime) for m in self.measurements}))
+            notes.append(
+                f"The published figures are of the {self.table.regime} regime: set them beside no "
+                f"others. The audit's verdict on our runs: {verdicts}."
+            )
+        elif any(measurement.regime == "leakage" for measurement in self.measurements):
             notes.append(
                 "The leakage audit finds test photos or novel classes in training; the "
                 "published recipe pretrains on the labels of all classes."
@@ -52,10 +58,16 @@ class Comparison:
     def cells(self) -> list[list[str]]:
         """A header and the rows, as text."""
         lines = [["", *(text for name in self.table.figures for text in (name, "paper"))]]
-        for row, measurement in zip(self.table.rows, self.measurements, strict=True):
-            ours = (measurement.figures[name] for name in self.table.figures)
-            values = (value for pair in zip(ours, row.published, strict=True) for value in pair)
-            lines.append([row.label, *("-" if x is None else f"{x:.1f}" for x in values)])
+        rows = [
+            (row.label, measurement.figures, row.published)
+            for row, measurement in zip(self.table.rows, self.measurements, strict=True)
+        ]
+        rows += [(label, {}, published) for label, published in self.table.quoted.items()]
+        digits = self.table.digits
+        for label, figures, published in rows:
+            ours = map(figures.get, self.table.figures)
+            values = (value for pair in zip(ours, published, strict=True) for value in pair)
+            lines.append([label, *("-" if x is None else f"{x:.{digits}f}" for x in values)])
         return lines
 
     def to_dict(self) -> dict[str, Any]:
@@ -77,5 +89,10 @@ class Comparison:
             "comparable": not self.departures,
             "departures": self.departures,
             "rows": rows,
+            "quoted": {
+                label: dict(zip(self.table.figures, published, strict=True))
+                for label, published in self.table.quoted.items()
+            },
+            "published_regime": self.table.regime,
             "notes": self.notes,
         }

@@ -15,8 +15,6 @@ from synground.text.prompts import plain_name
 from synground.training.examples import read_training_set
 from synground.training.synclip.corpus import read_sevic
 
-TOY_PHOTOS = 8
-
 
 class Split(NamedTuple):
     """An official label file, and how many of its photos the paper uses."""
@@ -36,12 +34,13 @@ class Inputs:
     """A setup's data."""
 
     def __init__(self, setup: Setup) -> None:
+        if setup.coco is None:
+            raise DataError("name the folder of COCO 2017 with --coco")
         for folder in (setup.coco, setup.lvis):
             if folder and not folder.is_dir():
                 raise DataError(f"{folder} is not a folder")
-        self._setup = setup
-        self.limit = setup.limit or (TOY_PHOTOS if setup.toy else None)
-        self.read, self.stamp = cache(self._read), cache(_stamp)
+        self._setup, self._coco, self.limit = setup, setup.coco, setup.photo_limit
+        self.read, self.stamp = cache(self._read), cache(stamp)
 
     def has(self, split: Split) -> bool:
         """Whether a split's labels are there."""
@@ -89,14 +88,14 @@ class Inputs:
         return columns
 
     def _places(self, split: Split) -> list[Path]:
-        coco, lvis = self._setup.coco, self._setup.lvis
+        coco, lvis = self._coco, self._setup.lvis
         folders = [coco / "annotations", coco]
         if split in SPLITS["ov-lvis"]:
             folders = [lvis, lvis / "annotations"] if lvis else [*folders, coco / "lvis"]
         return [folder / split.file for folder in folders]
 
     def _read(self, split: Split) -> Dataset:
-        file, photos = self.file(split), self._setup.coco
+        file, photos = self.file(split), self._coco
         if split in (COCO_TRAIN, LVIS_TRAIN):
             return read_training_set(file, images=photos, limit=self.limit)
         dataset = read_dataset(file, images=photos)
@@ -107,12 +106,12 @@ class Inputs:
         return dataset
 
 
-def _stamp(source: str | Path | None) -> str:
+def stamp(source: str | Path | None) -> str:
     """The hash of a file, or of a folder's files; a name for anything else, such as a hub id."""
     path = Path(source).expanduser() if source else None
     if path and path.is_file():
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
     if path and path.is_dir():
-        return " ".join(_stamp(file) for file in sorted(path.iterdir()) if file.is_file())
+        return " ".join(stamp(file) for file in sorted(path.iterdir()) if file.is_file())
     return str(source)

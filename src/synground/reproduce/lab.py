@@ -1,52 +1,45 @@
-"""Runs jobs in a work folder. Each stage's folder is named by all that decides its result."""
+"""Runs the jobs of SynCLIP's tables in a work folder."""
 
-import hashlib
-import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
-import msgspec
 import torch
 
 from synground.detector import Detector
 from synground.errors import DataError
 from synground.evaluation import Evaluation, evaluate
 from synground.evaluation.run import RESAMPLES
-from synground.files import check_outputs, read_json, replacing
 from synground.networks.towers import load_tower
 from synground.reproduce.comparison import Measurement
 from synground.reproduce.inputs import COCO_TRAIN, LVIS_TRAIN, SPLITS, Inputs, Split
 from synground.reproduce.plans import detector_settings, tower_departures, tower_settings
 from synground.reproduce.setup import Setup
-from synground.reproduce.tables import Detection, Job, Pretraining, Timing
+from synground.reproduce.tables import Detection, Pretraining, Timing
+from synground.reproduce.workshop import MEASUREMENT, RESULTS, WEIGHTS, Workshop, named, save
 from synground.training.fvit.presets import Preset
 from synground.training.fvit.train import train_fvit
-from synground.training.processes import on_main, start
+from synground.training.processes import on_main
 from synground.training.runs import CHECKPOINT
 from synground.training.synclip import SynclipSettings, train_synclip
 from synground.training.synclip.cache import DEFAULT_GIGABYTES
 from synground.training.synclip.corpus import read_sevic
 
-logger = logging.getLogger(__name__)
-WEIGHTS, MEASUREMENT = "weights.safetensors", "measurement.json"
 PAPER_GPUS, PAPER_GPU = 4, "A100"
 
 
-class Lab:
-    """Does each stage once. Under a launcher, every process makes the same calls."""
+class Lab(Workshop):
+    """Pretrains towers, trains F-ViT on them, and scores that."""
 
     def __init__(self, setup: Setup) -> None:
-        check_outputs([setup.work / MEASUREMENT], [])
+        super().__init__(setup)
         for file in (setup.sevic, setup.synonyms):
             if file and not file.is_file():
                 raise DataError(f"cannot read {file}: no such file")
-        self._setup, self._inputs = setup, Inputs(setup)
-        self._accelerator = start(setup.machine)
-        self._processes: int = self._accelerator.num_processes
+        self._inputs = Inputs(setup)
 
-    def check(self, job: Job) -> None:
+    def check(self, job: Detection | Timing) -> None:
         """Read a job's data, so that what is wrong with it shows before days of training."""
         if not self._exists(self._record(job)):
             for split in self._splits(job):
@@ -56,7 +49,7 @@ class Lab:
             if isinstance(job, Detection) and job.synonyms:
                 _ = self._inputs.synonyms
 
-    def measure(self, job: Job) -> Measurement:
+    def measure(self, job: Detection | Timing) -> Measurement:
         """Run what is left of a job."""
         record = self._record(job)
         if not self._exists(record):
@@ -65,7 +58,7 @@ class Lab:
             else:
                 detector = self._detector(job)
                 on_main(self._accelerator, lambda: self._score(job, detector, record))
-        return on_main(self._accelerator, lambda: read_json(record, Measurement, "a measurement"))
+        return self._measurement(record)
 
     def _tower(self, job: Pretraining) -> Path:
         file = self._tower_folder(job) / WEIGHTS
@@ -81,12 +74,6 @@ class Lab:
             train_fvit(data, load_tower(tower), preset, file, folder=file.parent, machine=machine)
 
         return self._trained(file, train)
-
-    def _trained(self, file: Path, train: Callable[[], object]) -> Path:
-        if not self._exists(file):
-            train()
-            self._remove(file.with_name(CHECKPOINT))  # three times the size of the weights
-        return file
 
     def _pretrain(
         self,
@@ -117,7 +104,7 @@ class Lab:
         if count != PAPER_GPUS or PAPER_GPU not in name:
             departures.append(f"The hardware is {count} x {name}, not {PAPER_GPUS} x {PAPER_GPU}.")
         measurement = Measurement({"minutes": seconds / 60}, tuple(departures), None, {})
-        on_main(self._accelerator, lambda: _write(record, msgspec.json.encode(measurement)))
+        on_main(self._accelerator, lambda: save(record, measurement))
         self._remove(file, file.with_name(CHECKPOINT))
 
     def _score(self, job: Detection, file: Path, record: Path) -> None:
@@ -131,16 +118,16 @@ class Lab:
             masks=preset.design.masks,
             resamples=0 if self._setup.toy else RESAMPLES,
         )
-        results, tower = record.with_name("results.json"), self._tower_folder(job.tower) / WEIGHTS
-        _write(results, result.to_json().encode())
+        results, tower = record.with_name(RESULTS), self._tower_folder(job.tower) / WEIGHTS
+        save(results, result.to_json())
         files = {"tower": str(tower), "detector": str(file), "results": str(results)}
         departures = tuple(self._departures(job))
         measurement = Measurement(
             figures(result, job.synonyms), departures, result.audit.regime, files
         )
-        _write(record, msgspec.json.encode(measurement))
+        save(record, measurement)
 
-    def _departures(self, job: Job) -> Iterator[str]:
+    def _departures(self, job: Detection | Timing) -> Iterator[str]:
         settings = self._settings(job.tower)
         yield from tower_departures(job.tower, settings, self._setup)
         if settings.uses_names and not self._inputs.has(LVIS_TRAIN):
@@ -157,7 +144,7 @@ class Lab:
         linked = self._settings(job).uses_names and self._inputs.has(LVIS_TRAIN)
         return [COCO_TRAIN, LVIS_TRAIN] if linked else [COCO_TRAIN]
 
-    def _splits(self, job: Job) -> list[Split]:
+    def _splits(self, job: Detection | Timing) -> list[Split]:
         own = SPLITS[self._preset(job).protocol] if isinstance(job, Detection) else ()
         return list(dict.fromkeys([*self._tower_splits(job.tower), *own]))
 
@@ -166,37 +153,25 @@ class Lab:
         weights = replace(settings, tower=stamp(settings.tower), vfm=stamp(settings.vfm))
         data = list(map(self._inputs.identity, self._tower_splits(job)))
         corpus = stamp(self._setup.sevic) if settings.uses_corpus else None
-        return self._setup.work / _named(job.preset, weights, data, corpus)
+        return self._setup.work / named(job.preset, weights, data, corpus)
 
     def _detector_folder(self, job: Detection) -> Path:
         preset = self._preset(job)
         data = self._inputs.identity(SPLITS[preset.protocol][0])
-        return self._tower_folder(job.tower) / _named(job.preset, preset, data)
+        return self._tower_folder(job.tower) / named(job.preset, preset, data)
 
-    def _record(self, job: Job) -> Path:
+    def _record(self, job: Detection | Timing) -> Path:
         if isinstance(job, Timing):
-            name = _named("timing", self._hardware(), self._setup.machine)
+            name = named("timing", self._hardware(), self._setup.machine)
             return self._tower_folder(job.tower) / name / MEASUREMENT
         data = self._inputs.identity(SPLITS[self._preset(job).protocol][1])
         words = self._inputs.stamp(self._setup.synonyms) if job.synonyms else None
-        name = _named("synonyms" if job.synonyms else "names", data, words)
+        name = named("synonyms" if job.synonyms else "names", data, words)
         return self._detector_folder(job) / name / MEASUREMENT
 
     def _hardware(self) -> tuple[int, str]:
         on_gpu = self._accelerator.device.type == "cuda"
         return self._processes, torch.cuda.get_device_name() if on_gpu else "CPU"
-
-    def _exists(self, file: Path) -> bool:
-        """As the main process sees it, so that all take the same path."""
-        return on_main(self._accelerator, file.exists)
-
-    def _remove(self, *files: Path) -> None:
-        for file in files if self._accelerator.is_main_process else ():
-            file.unlink(missing_ok=True)
-
-    def _announce(self, text: str) -> None:
-        if self._accelerator.is_main_process:
-            logger.info("%s", text)
 
 
 def figures(result: Evaluation, reworded: bool) -> dict[str, float | None]:
@@ -216,12 +191,3 @@ def figures(result: Evaluation, reworded: bool) -> dict[str, float | None]:
         means = [fmean(estimate.value or 0 for estimate in own) for own in tried]
         found[f"{group} synonyms"] = fmean(means) if means else None
     return found
-
-
-def _named(label: str, *deciding: object) -> str:
-    return f"{label}-{hashlib.sha256(repr(deciding).encode()).hexdigest()[:10]}"
-
-
-def _write(file: Path, content: bytes) -> None:
-    with replacing(file) as draft:
-        draft.write_bytes(content)

@@ -5,13 +5,16 @@ from dataclasses import replace
 
 from synground.networks.towers import SHORT_NAMES
 from synground.reproduce.setup import Setup
-from synground.reproduce.tables import Pretraining
+from synground.reproduce.tables import Pretraining, Referring
 from synground.training import synclip
 from synground.training.fvit.presets import PRESETS, Preset
+from synground.training.ovvg import presets as ovvg
 from synground.training.settings import Schedule
 from synground.training.synclip import SynclipSettings
 
 TOY_SIDE = 224  # suits patches of 14 and of 16 pixels
+TOY_DINO_SIDE = 256  # has a proposal for each of 900 queries
+TOY_DINO = {"d_model": 64, "encoder_layers": 1, "decoder_layers": 2, "num_queries": 20}
 
 
 def tower_settings(job: Pretraining, setup: Setup, processes: int) -> SynclipSettings:
@@ -50,6 +53,29 @@ def tower_departures(job: Pretraining, used: SynclipSettings, setup: Setup) -> I
         yield "SynCLIP has the settings of its released code, not those that the paper states."
     if used.uses_corpus and setup.sevic is None:
         yield "Synonyms and definitions are the built-in lexicon's, not SEViC's (--sevic)."
+
+
+def ovvg_settings(job: Referring, setup: Setup, processes: int) -> ovvg.Preset:
+    """How a Grounding DINO is trained."""
+    paper = ovvg.PRESETS[job.preset]
+    preset = replace(paper, model=_other_model(job, setup) or paper.model)
+    if setup.toy:
+        preset = replace(preset, side=TOY_DINO_SIDE, sizes=TOY_DINO if paper.on_clip else {})
+    schedule = _schedule(paper.schedule, setup, processes)
+    return replace(preset, lgfa=job.lgfa, tiqs=job.tiqs, schedule=schedule)
+
+
+def ovvg_departures(job: Referring, setup: Setup) -> Iterator[str]:
+    """Each way, apart from the sentences, in which a job is not the paper's."""
+    paper = ovvg.PRESETS[job.preset].model
+    if setup.toy and job.trained:
+        yield f"Toy size: {TOY_DINO_SIDE} pixels, one epoch and small batches."
+    if (other := _other_model(job, setup)) not in (None, paper):
+        yield f"The pretrained model is {other}, not {paper}."
+
+
+def _other_model(job: Referring, setup: Setup) -> str | None:
+    return setup.clip if ovvg.PRESETS[job.preset].on_clip else setup.dino
 
 
 def _schedule(schedule: Schedule, setup: Setup, processes: int) -> Schedule:

@@ -31,31 +31,55 @@ class Timing:
     tower: Pretraining
 
 
-Job = Detection | Timing  # `Lab` checks and measures each kind
+@dataclass(frozen=True)
+class Referring:
+    """Train one of OV-VG's presets on RefCOCO, or not; score it on OV-VG, or OV-PL's captions."""
+
+    preset: str
+    lgfa: bool = False
+    tiqs: bool = False
+    trained: bool = True
+    captions: bool = False
+
+
+Job = Detection | Timing | Referring
 
 
 @dataclass(frozen=True)
 class Row:
-    """`published` has a value for each of its table's figures."""
+    """`published` has a value for each of its table's figures, or None if there is none."""
 
     label: str
     job: Job
-    published: tuple[float, ...]
+    published: tuple[float | None, ...]
 
 
 @dataclass(frozen=True)
 class Table:
-    """`figures` are named as the rows' jobs name what they measure."""
+    """One table of a paper.
+
+    Attributes:
+        figures: Named as the rows' jobs name what they measure.
+        quoted: The published figures of methods that we do not run.
+        regime: "leak-free" or "leakage", where the paper says which its figures are.
+        digits: Printed after the point.
+    """
 
     title: str
     figures: tuple[str, ...]
     rows: tuple[Row, ...]
     notes: tuple[str, ...] = ()
+    quoted: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    regime: str | None = None
+    digits: int = 1
 
 
+SIZES = ("small", "middle", "large")
+RECALLS = tuple(f"{kind} R@{rank}" for kind in ("base", "base+novel") for rank in (1, 5, 10))
 _METHODS = {"CLIPSelf": "clipself", "DeCLIP": "declip", "SynCLIP": "paper"}
-_SIZES = {"b": "B/16", "l": "L/14"}
+_TOWERS = {"b": "B/16", "l": "L/14"}
 _HEAD = "Our F-ViT head departs from the paper's, chiefly by group norms: see docs/reproduce.md."
+_OVVG = "The paper leaves parts of its training open: docs/grounding-dino.md has our choices."
 
 
 def _tower(method: str, size: str = "b") -> Pretraining:
@@ -65,13 +89,21 @@ def _tower(method: str, size: str = "b") -> Pretraining:
 def _headline(protocol: str, **published: tuple[float, float]) -> tuple[Row, ...]:
     return tuple(
         Row(f"{method} {name}", Detection(_tower(method, size), f"{protocol}-{size}"), (both[n],))
-        for n, (size, name) in enumerate(_SIZES.items())
+        for n, (size, name) in enumerate(_TOWERS.items())
         for method, both in published.items()
     )
 
 
 def _ablation(label: str, *published: float, **changes: Any) -> Row:
     return Row(label, Detection(Pretraining("paper", changes)), published)
+
+
+def _modules(preset: str, *published: tuple[float, ...]) -> tuple[Row, ...]:
+    labels = ("neither", "LGFA", "TIQS", "both")
+    return tuple(
+        Row(label, Referring(preset, label in ("LGFA", "both"), label in ("TIQS", "both")), own)
+        for label, own in zip(labels, published, strict=True)
+    )
 
 
 TABLES = {
@@ -158,7 +190,7 @@ TABLES = {
         "Minutes for an epoch of pretraining",
         ("minutes",),
         tuple(
-            Row(f"{method} {_SIZES[size]}", Timing(_tower(method, size)), (minutes,))
+            Row(f"{method} {_TOWERS[size]}", Timing(_tower(method, size)), (minutes,))
             for method, size, minutes in (
                 ("DeCLIP", "b", 19.3),
                 ("SynCLIP", "b", 32.5),
@@ -167,6 +199,61 @@ TABLES = {
             )
         ),
         ("Ours are timed without the cache of the frozen networks' outputs.",),
+    ),
+    "ovvg-leak-free": Table(
+        "OV-VG, CLIP's towers and RefCOCO alone: Acc50 by the target's size",
+        (*SIZES, "all"),
+        _modules(
+            "leak-free",
+            (0, 0.04, 9.10, 3.29),
+            (0, 0.06, 9.74, 3.53),
+            (0, 0.08, 9.29, 3.38),
+            (0, 0.04, 10.07, 3.64),
+        ),
+        (_OVVG,),
+        {
+            "TransVG": (0, 0.04, 7.17, 2.57),
+            "VLTVG": (0, 0.04, 8.05, 2.78),
+            "Grounding DINO": (0, 0.08, 7.07, 2.59),
+        },
+        "leak-free",
+        digits=2,
+    ),
+    "ovvg-pretrained": Table(
+        "OV-VG, pretrained Grounding DINO-T tuned on RefCOCO: Acc50 by the target's size",
+        (*SIZES, "all"),
+        (
+            Row("untuned", Referring("pretrained", trained=False), (7.48, 34.63, 53.88, 37.38)),
+            *_modules(
+                "pretrained",
+                (20.49, 35.64, 51.79, 39.12),
+                (19.45, 38.01, 52.37, 40.49),
+                (17.31, 37.02, 53.18, 39.80),
+                (18.15, 38.80, 55.27, 41.55),
+            ),
+        ),
+        (_OVVG, "The paper chose its one epoch on the test set: six gave 28.53 to 41.55."),
+        {"OpenSeeD": (16.93, 27.63, 31.96, 27.38), "Kosmos-2": (0.75, 18.33, 62.68, 30.70)},
+        "leakage",
+        digits=2,
+    ),
+    "ov-pl": Table(
+        "OV-PL, pretrained models: recall of phrases, by the classes that a caption names",
+        RECALLS,
+        tuple(
+            Row(label, Referring("pretrained", on, on, on, captions=True), (None,) * len(RECALLS))
+            for label, on in (("untuned", False), ("both", True))
+        ),
+        (
+            "The paper tests neither Grounding DINO nor its own network on OV-PL.",
+            "A phrase with several boxes is right on any of them; the paper does not say. "
+            "The results files also have the figures for merged boxes.",
+        ),
+        {
+            "GLIP": (64.5, 77.1, 79.7, 41.6, 56.0, 60.2),
+            "FIBER": (76.9, 83.5, 84.0, 59.7, 70.6, 72.7),
+        },
+        "leakage",
     ),
 }
 
