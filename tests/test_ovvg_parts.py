@@ -31,15 +31,15 @@ def test_l1_is_on_centres_and_sides():
 def test_each_box_is_matched_to_a_query_of_its_own():
     left, right, wide = [0, 0, 0.2, 0.2], [0.6, 0, 0.8, 0.2], [0, 0, 0.4, 0.2]
     shares = torch.tensor([[0.25, 0.25, 0.5], [0.125, 0.375, 0.5]])
-    truth = Truth(torch.tensor([left, left, right]), torch.tensor([0, 0, 1]))
-    losses = ovvg_losses(torch.tensor([right, left, wide]), shares.log(), truth)
+    truth = Truth(torch.tensor([[left, left, wide, right]]), torch.tensor([[0, 0, -1, 1]]))
+    losses = ovvg_losses(torch.tensor([[right, left, wide]]), shares.log()[None], truth)
     expected = {"l1": 1.5 / 3, "giou": 1 / 3, "contrastive": 2 * math.log(4 * 2 * 8) / 3}
     assert {name: value.item() for name, value in losses.items()} == pytest.approx(expected)
 
 
 def test_of_equal_boxes_the_likelier_is_matched():
-    boxes, truth = torch.tensor([[0, 0, 0.5, 0.5]] * 2), torch.tensor([0])
-    losses = ovvg_losses(boxes, torch.tensor([[0.2, 0.8]]).log(), Truth(boxes[:1], truth))
+    boxes, truth = torch.tensor([[[0, 0, 0.5, 0.5]] * 2]), torch.tensor([[0]])
+    losses = ovvg_losses(boxes, torch.tensor([[[0.2, 0.8]]]).log(), Truth(boxes[:, :1], truth))
     assert losses["contrastive"].item() == pytest.approx(-2 * math.log(0.8))
 
 

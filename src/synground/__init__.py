@@ -11,6 +11,7 @@ from synground.errors import (
 )
 from synground.model import Model, load
 from synground.results.found import Detection, Found
+from synground.results.phrases import Phrase, Phrases
 from synground.scene import Scene
 from synground.text.readings import Reading
 
@@ -23,6 +24,8 @@ __all__ = [
     "Model",
     "ModelError",
     "PhotoError",
+    "Phrase",
+    "Phrases",
     "QueryError",
     "Reading",
     "Scene",

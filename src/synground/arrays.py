@@ -1,6 +1,8 @@
 """Array types and the few NumPy functions that several modules share."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -18,12 +20,19 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-def product(first: Array, second: Array) -> Array:
-    """`first @ second` on one thread.
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Keep BLAS to one thread.
 
-    BLAS workers keep spinning after a call, which slowed the next photo by about a third.
+    Its workers keep spinning after a call, which slowed the next photo by about a third.
     """
     with _BLAS_LOCK, _blas().limit(limits=1):
+        yield
+
+
+def product(first: Array, second: Array) -> Array:
+    """`first @ second` on one thread."""
+    with one_thread():
         return first @ second
 
 

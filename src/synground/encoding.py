@@ -85,6 +85,7 @@ class SceneEncoder:
         self._parts = parts
         self._judge = judge
         self.detail = detail
+        self.side = parts.shapes.proposer_side
         self.weights = weights
 
     def read(self, source: PhotoSource) -> Inputs:
@@ -172,8 +173,9 @@ class SceneEncoder:
 
 def _gather(inputs: Inputs, outputs: list[Outputs]) -> Proposals:
     """Join the proposer's outputs for a photo's windows."""
+    corner = inputs.photo.image.size * 2
     parts = [
-        (*_place(boxes / (view.extent * 2), window, inputs.photo), *rest)
+        (*place(boxes / (view.extent * 2), np.divide(window, corner), inputs.photo.size), *rest)
         for view, window, (boxes, *rest) in zip(
             inputs.proposer, inputs.windows, outputs, strict=True
         )
@@ -200,13 +202,16 @@ def _regions(proposals: Proposals, named: Outputs | None, detected: Outputs | No
     return replace(proposals.regions, namer=namer, expert=expert)
 
 
-def _place(shares: Array, window: views.Window, photo: Photo) -> tuple[Array, Array]:
-    """Boxes in a window as shares of the photo (R, 4), and which are whole objects (R,)."""
-    shares, frame = shares.clip(0, 1), np.array(window) / (photo.image.size * 2)
+def place(shares: Array, frame: Array, size: tuple[int, int]) -> tuple[Array, Array]:
+    """Boxes in a window as shares of the photo (R, 4), and which are whole objects (R,).
+
+    `frame` (4,) is the window as shares of a photo of that size.
+    """
+    shares = shares.clip(0, 1)
     boxes = (np.tile(frame[:2], 2) + shares * np.tile(frame[2:] - frame[:2], 2)).clip(0, 1)
     outline = np.array([0, 0, 1, 1])
     cut = ((np.abs(shares - outline) < CUT_MARGIN) & (frame != outline)).any(axis=1)
-    sliver = ((boxes[:, 2:] - boxes[:, :2]) * photo.size < 1).any(axis=1)  # as in the padding
+    sliver = ((boxes[:, 2:] - boxes[:, :2]) * size < 1).any(axis=1)  # as in the padding
     return boxes.astype(np.float32), ~cut & ~sliver
 
 

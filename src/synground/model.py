@@ -4,8 +4,8 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
-from typing import Any
+from itertools import islice, starmap
+from typing import Any, TypeVar
 
 import numpy as np
 from PIL import Image
@@ -16,14 +16,18 @@ from synground.errors import ModelError, PhotoError, QueryError
 from synground.lexicon.index import LexiconSource
 from synground.photos.reading import PhotoSource
 from synground.provenance import Provenance
+from synground.results.assembly import Answer, assemble
 from synground.results.explanation import Explanation
 from synground.results.found import Found
+from synground.results.phrases import Phrase, Phrases
 from synground.scene import Scene
 from synground.scoring import check_threshold
-from synground.text.queries import Queries, check_queries
+from synground.text.queries import Queries, check_queries, check_spans, check_text
 from synground.text.readings import Reading
+from synground.text.sentences import Span, noun_phrases
 
 Subject = PhotoSource | Scene
+Item = TypeVar("Item")
 MAX_READERS = 8
 MAX_WORDINGS = 24
 
@@ -69,6 +73,54 @@ class Model:
         self.engine.understand(texts)  # a bad query fails before the photo is looked at
         return self.engine.find(self.encode(photo), texts, threshold)
 
+    def ground(
+        self,
+        photo: Subject,
+        sentence: str,
+        threshold: float | None = None,
+        *,
+        look_again: bool = True,
+    ) -> Found:
+        """Find the object that a sentence refers to, such as "the second mug from the left".
+
+        The result is empty if nothing fits. If several fit equally, it holds them all and its
+        `ambiguous` is true. A plural ("the two mugs") gives as many as it says.
+
+        Args:
+            photo: As in `find`.
+            sentence: One referring expression.
+            threshold: The lowest score reported; 0 always answers, unless the photo is blank.
+            look_again: Whether a tiny answer is checked close up, which takes a photo's time.
+        """
+        threshold, sentence = check_threshold(threshold), check_text(sentence, "sentence")
+        return self.engine.ground(self.encode(photo), sentence, threshold, look_again)
+
+    def phrases(
+        self,
+        photo: Subject,
+        caption: str,
+        threshold: float | None = None,
+        *,
+        spans: Iterable[Span] | None = None,
+    ) -> Phrases:
+        """Find what each noun phrase of a caption mentions.
+
+        Args:
+            photo: As in `find`.
+            caption: One or more sentences.
+            threshold: The lowest score reported; 0 gives each phrase a ranked list.
+            spans: The first and end character of each phrase, if they are known.
+        """
+        threshold, caption = check_threshold(threshold), check_text(caption, "caption")
+        own = noun_phrases(caption, self.lexicon) if spans is None else check_spans(spans, caption)
+        scene = self.encode(photo)
+        parts = self.engine.phrases(scene, caption, own, threshold)
+        phrases = (
+            Phrase(caption[slice(*s)], s, found) for s, found in zip(own, parts, strict=True)
+        )
+        nothing = Answer(np.zeros((0, 4)), np.zeros(0))
+        return Phrases(caption, tuple(phrases), _blank=assemble(scene, {caption: nothing}, {}))
+
     def explain(self, photo: Subject, wordings: Queries) -> Explanation:
         """Compare wordings by their dense similarity maps, as written and as understood."""
         texts, scene = check_wordings(wordings), self.encode(photo)
@@ -96,27 +148,35 @@ class Model:
         shared = None if queries is None else check_queries(queries)
         if shared:
             self.engine.understand(shared)
-        if isinstance(photos, str | os.PathLike | bytes | Image.Image | Scene) or (
-            isinstance(photos, np.ndarray) and photos.ndim in (2, 3) and photos.shape[-1] <= 4
-        ):
-            raise PhotoError("find_many takes a list or stream of photos; for one, use find")
-        return self._stream(iter(photos), shared, threshold, on_error)
+
+        def answer(scene: Scene, own: Queries | None) -> Found:
+            if own is None:
+                raise QueryError("no query given: pass queries, or (photo, queries) pairs")
+            return self.find(scene, own, threshold)
+
+        pairs = (
+            item if isinstance(item, tuple) and len(item) == 2 else (item, shared)
+            for item in _check_stream(photos, "find")
+        )
+        return starmap(answer, self._stream(pairs, on_error))
+
+    def encode_many(
+        self, photos: Iterable[Subject], *, on_error: Callable[[PhotoError], object] | None = None
+    ) -> Iterator[Scene]:
+        """Yield each photo's scene in turn. The arguments are those of `find_many`."""
+        pairs = ((photo, None) for photo in _check_stream(photos, "encode"))
+        return (scene for scene, _ in self._stream(pairs, on_error))
 
     def _stream(
         self,
-        items: Iterator[Subject | tuple[Subject, Queries]],
-        shared: tuple[str, ...] | None,
-        threshold: float,
+        items: Iterator[tuple[Subject, Queries | None]],
         on_error: Callable[[PhotoError], object] | None,
-    ) -> Iterator[Found]:
+    ) -> Iterator[tuple[Scene, Queries | None]]:
         size = self.engine.batch_size
         waiting: deque[tuple[Future[object], Queries | None]] = deque()
         with ThreadPoolExecutor(min(size, MAX_READERS)) as readers:
             while True:
-                for item in islice(items, 2 * size - len(waiting)):
-                    photo, own = (
-                        item if isinstance(item, tuple) and len(item) == 2 else (item, shared)
-                    )
+                for photo, own in islice(items, 2 * size - len(waiting)):
                     job = readers.submit(self._read, photo)
                     if not isinstance(photo, str | os.PathLike | bytes):
                         job.exception()  # wait: the stream may reuse or close this image next
@@ -132,10 +192,8 @@ class Model:
                         if on_error is None or not isinstance(error, PhotoError):
                             raise error
                         on_error(error)
-                    elif own is None:
-                        raise QueryError("no query given: pass queries, or (photo, queries) pairs")
                     else:
-                        yield self.find(next(scenes), own, threshold)
+                        yield next(scenes), own
 
     def _read(self, photo: Subject) -> object:
         """The engine's inputs for a photo; or a scene, which must be its own."""
@@ -148,6 +206,14 @@ class Model:
     def _encode(self, batch: list[object]) -> list[Scene]:
         fresh = iter(self.engine.encode([item for item in batch if not isinstance(item, Scene)]))
         return [item if isinstance(item, Scene) else next(fresh) for item in batch]
+
+
+def _check_stream(photos: Iterable[Item], single: str) -> Iterable[Item]:
+    if isinstance(photos, str | os.PathLike | bytes | Image.Image | Scene) or (
+        isinstance(photos, np.ndarray) and photos.ndim in (2, 3) and photos.shape[-1] <= 4
+    ):
+        raise PhotoError(f"{single}_many takes a list or stream of photos; for one, use {single}")
+    return photos
 
 
 def check_wordings(wordings: Queries) -> tuple[str, ...]:

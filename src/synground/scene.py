@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from synground.arrays import Array, product
-from synground.photos.reading import Photo, PhotoSource
+from synground.photos.reading import Photo, PhotoSource, Stamp, stamp_of
 
 PROPOSER_CONTRAST_WEIGHT = 3
 OPEN, EXPERT, TAUGHT = range(3)
@@ -109,6 +109,7 @@ class Scene:
         photo: The photo's path as given, or None if it did not come from a file.
         backdrop: What results are drawn on: the file, or the pixels if there is none.
         weights: Identifies the weights that encoded it; no others can read it.
+        stamp: Its file's, when that was read.
     """
 
     width: int
@@ -116,12 +117,22 @@ class Scene:
     photo: str | None
     backdrop: PhotoSource = field(repr=False)
     weights: str = field(repr=False)
+    stamp: Stamp | None = field(repr=False)
 
     @classmethod
     def of(cls, photo: Photo, weights: str, **own: Any) -> Self:
         """A decoded photo's scene; `own` has the fields that a subclass adds."""
         backdrop = photo.image if photo.path is None else Path(photo.path).expanduser().absolute()
-        return cls(*photo.size, photo.path, backdrop, weights, **own)
+        return cls(*photo.size, photo.path, backdrop, weights, photo.stamp, **own)
+
+    def is_current(self) -> bool:
+        """Whether `backdrop` still shows what was encoded."""
+        try:
+            return (
+                not isinstance(self.backdrop, Path) or stamp_of(self.backdrop.stat()) == self.stamp
+            )
+        except OSError:
+            return False
 
     def in_pixels(self, shares: Array) -> Array:
         """Boxes (N, 4) given as shares of the photo's sides."""

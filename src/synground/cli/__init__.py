@@ -14,6 +14,7 @@ from synground.cli.download import download
 from synground.cli.evaluate import evaluate
 from synground.cli.explain import explain
 from synground.cli.find import find
+from synground.cli.ground import ground, phrases
 from synground.cli.output import EXIT_BAD_INPUT, report
 from synground.cli.reproduce import reproduce
 from synground.cli.sentences import sentences
@@ -26,7 +27,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (find, explain, train, download, bench, reproduce, sentences):
+for command in (find, ground, phrases, explain, train, download, bench, reproduce, sentences):
     app.command()(command)
 app.command("eval")(evaluate)
 app.add_typer(lexicon.app, name="lexicon")
@@ -51,6 +52,7 @@ def _options(
     Examples:
       synground find photo.jpg zebra "red car"
       synground find holiday/ dog --json
+      synground ground photo.jpg "the second mug from the left"
       synground download
 
     Exit codes: 0 done (also when nothing is found), 1 photos skipped or faults found, 2 bad input.

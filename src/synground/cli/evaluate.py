@@ -24,11 +24,6 @@ class ProtocolName(StrEnum):
     OV_LVIS = "ov-lvis"
 
 
-class BoxFormat(StrEnum):
-    XYXY = "xyxy"
-    XYWH = "xywh"
-
-
 def evaluate(
     data: Annotated[
         Path,
@@ -53,9 +48,7 @@ def evaluate(
     synonyms: Annotated[
         bool, typer.Option(help="For sentences: ask again with a synonym for the head noun.")
     ] = True,
-    boxes: Annotated[
-        BoxFormat | None, typer.Option(help="For sentences in JSON: how the boxes are written.")
-    ] = None,
+    boxes: options.BoxesOption = None,
     split: options.SplitOption = None,
     images: options.ImagesOption = None,
     only: Annotated[
@@ -132,7 +125,7 @@ def evaluate(
         bool(model or namer or lexicon), detector, predictions, wordings, masks, provenance
     )
     dataset = (
-        read_sentences(data, split=split, images=images, boxes=boxes.value if boxes else None)
+        read_sentences(data, split=split, images=images, boxes=boxes)
         if has_sentences
         else read_dataset(data, split=split, images=images)
     ).select(

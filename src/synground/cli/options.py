@@ -13,6 +13,23 @@ class DetailName(StrEnum):
     DETAILED = "detailed"
 
 
+PhotoArgument = Annotated[
+    Path, typer.Argument(help="A photo, or a folder to search with its subfolders.")
+]
+JsonOption = Annotated[
+    bool, typer.Option("--json", help="Print one line of JSON a photo, and nothing else.")
+]
+ThresholdOption = Annotated[
+    float, typer.Option("--threshold", help="The lowest probability shown, from 0 to 1.")
+]
+PictureOption = Annotated[
+    str | None,
+    typer.Option(
+        "--out",
+        help="The picture's file, or a folder for pictures. Default: a new file here for one "
+        "photo; no pictures for a folder or with --json.",
+    ),
+]
 ModelOption = Annotated[
     str | None,
     typer.Option(
@@ -81,4 +98,9 @@ MicroBatchOption = Annotated[
     typer.Option(
         "--micro-batch", min=1, help="Photos that a process holds at once, to save memory."
     ),
+]
+LgfaOption = Annotated[bool, typer.Option(help="Language-guided feature attention.")]
+TiqsOption = Annotated[bool, typer.Option(help="Text-image query selection.")]
+BoxesOption = Annotated[
+    str | None, typer.Option("--boxes", help="xyxy or xywh, for JSON whose boxes could be either.")
 ]

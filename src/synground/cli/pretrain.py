@@ -3,6 +3,7 @@
 import typer
 
 from synground.cli.pretrain_fvit import fvit
+from synground.cli.pretrain_grounder import grounder
 from synground.cli.pretrain_head import head
 from synground.cli.pretrain_ovvg import ovvg
 from synground.cli.pretrain_synclip import synclip
@@ -16,3 +17,4 @@ app.command()(synclip)
 app.command()(fvit)
 app.command()(ovvg)
 app.command()(head)
+app.command()(grounder)

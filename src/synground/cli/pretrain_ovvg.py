@@ -23,15 +23,13 @@ def ovvg(
         str | None,
         typer.Option(help="The Grounding DINO to start from; for leak-free, an open_clip ResNet."),
     ] = None,
-    lgfa: Annotated[bool, typer.Option(help="Language-guided feature attention.")] = True,
-    tiqs: Annotated[bool, typer.Option(help="Text-image query selection.")] = True,
+    lgfa: options.LgfaOption = True,
+    tiqs: options.TiqsOption = True,
     size: Annotated[int | None, typer.Option(min=1, help="The input's side in pixels.")] = None,
     lexicon: options.LexiconOption = None,
     split: options.TrainSplitOption = None,
     images: options.ImagesOption = None,
-    boxes: Annotated[
-        str | None, typer.Option(help="xyxy or xywh, for JSON whose boxes could be either.")
-    ] = None,
+    boxes: options.BoxesOption = None,
     limit: options.LimitOption = None,
     epochs: options.EpochsOption = None,
     batch_size: options.BatchOption = None,

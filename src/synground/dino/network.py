@@ -7,10 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from synground.heads.attention import masked, normalised
-from synground.heads.ovvg import tiqs
+from synground.heads.ovvg import TEMPERATURE, tiqs
 from synground.networks.ovvg import Lgfa
-
-TEMPERATURE = 0.07  # of cosines between queries and text; trained files depend on it
 
 
 class Looks(NamedTuple):

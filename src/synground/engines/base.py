@@ -10,6 +10,7 @@ from synground.provenance import Provenance
 from synground.results.found import Found
 from synground.scene import Scene
 from synground.text.readings import Reading
+from synground.text.sentences import Span
 
 Inputs = TypeVar("Inputs")
 OwnScene = TypeVar("OwnScene", bound=Scene)
@@ -49,6 +50,16 @@ class Engine(Protocol[Inputs, OwnScene]):
 
     def find(self, scene: OwnScene, texts: tuple[str, ...], threshold: float, /) -> Found:
         """Every object that a query names. No query affects another."""
+
+    def ground(
+        self, scene: OwnScene, sentence: str, threshold: float, look_again: bool, /
+    ) -> Found:
+        """What a sentence refers to, and any objects that fit it equally."""
+
+    def phrases(
+        self, scene: OwnScene, caption: str, spans: Sequence[Span], threshold: float, /
+    ) -> list[Found]:
+        """Each span's objects, ranked."""
 
     def maps(self, scene: OwnScene, texts: tuple[str, ...], /) -> tuple[Array, Array]:
         """Dense similarity maps (Q, rows, columns), as written and as understood."""

@@ -1,8 +1,8 @@
 """Grounding DINO as an engine. Its backbone runs once a photo, and the rest once a text."""
 
 import threading
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from synground.dino.terms import read_query
 from synground.errors import ModelError
 from synground.lexicon.index import Lexicon
 from synground.photos.reading import Photo, PhotoSource, read_photo
+from synground.results.assembly import Answer, assemble
 from synground.results.found import Found
 from synground.scene import Scene
 from synground.scoring import MAX_IOU
@@ -27,7 +28,6 @@ from synground.text.readings import Reading
 from synground.text.sentences import in_own_words
 
 EQUAL = 0.98  # a box with this share of the best one's score fits a sentence equally well
-Answer = tuple[Array, Array]  # xyxy shares (N, 4) and scores (N,)
 
 
 class Inputs(NamedTuple):
@@ -90,13 +90,14 @@ class DinoEngine:
                 senses = [self._ask(scene, prompt)[0] for prompt in prompts]
                 known[phrases] = _distinct(senses, threshold)
             answers[text] = known[phrases]
-        return _found(scene, answers, dict(zip(texts, self.understand(texts), strict=True)))
+        return assemble(scene, answers, dict(zip(texts, self.understand(texts), strict=True)))
 
     def ground(self, scene: DinoScene, sentence: str, threshold: float, look_again: bool) -> Found:
         """The best box, and any that fit equally. There is no second look."""
         prompt = self.bundle.prompter.prompt(in_own_words(sentence, self.lexicon)[0])
-        found = _found(scene, {sentence: _distinct(self._ask(scene, prompt), threshold)}, {})
-        return found[found.scores >= EQUAL * found.scores.max(initial=0)]
+        found = assemble(scene, {sentence: _distinct(self._ask(scene, prompt), threshold)}, {})
+        best = found[found.scores >= EQUAL * found.scores.max(initial=0)]
+        return replace(best, ambiguous=len(best) > 1)
 
     def phrases(
         self, scene: DinoScene, caption: str, spans: Sequence[Span], threshold: float
@@ -106,7 +107,7 @@ class DinoEngine:
             return []
         prompt = self.bundle.prompter.prompt(*in_own_words(caption, self.lexicon, spans))
         return [
-            _found(scene, {caption[start:end]: _distinct([answer], threshold)}, {})
+            assemble(scene, {caption[start:end]: _distinct([answer], threshold)}, {})
             for (start, end), answer in zip(spans, self._ask(scene, prompt), strict=True)
         ]
 
@@ -128,7 +129,7 @@ class DinoEngine:
         else:
             scores = (outputs.logits[0].float().sigmoid() * named[:, None]).amax(-1)
         boxes = outputs.boxes[-1, 0].clamp(0, 1).numpy(force=True)
-        return [(boxes, own) for own in scores.numpy(force=True)]
+        return [Answer(boxes, own) for own in scores.numpy(force=True)]
 
     def _autocast(self) -> torch.autocast:
         return torch.autocast(self._device.type, torch.float16, self._precision == "float16")
@@ -138,21 +139,4 @@ def _distinct(answers: Sequence[Answer], threshold: float) -> Answer:
     """The boxes that reach the threshold and overlap no better one."""
     boxes, scores = map(np.concatenate, zip(*answers, strict=True))
     _, kept = suppress(boxes, scores[None], threshold, MAX_IOU)
-    return boxes[kept], scores[kept]
-
-
-def _found(scene: Scene, answers: Mapping[str, Answer], readings: dict[str, Reading]) -> Found:
-    boxes, scores = map(np.concatenate, zip(*answers.values(), strict=True))
-    labels = np.repeat(np.array([*answers], object), [len(own) for own, _ in answers.values()])
-    found = Found(
-        scene.in_pixels(boxes),
-        scores,
-        labels,
-        tuple(answers),
-        scene.width,
-        scene.height,
-        scene.photo,
-        readings=readings,
-        _backdrop=scene.backdrop,
-    )
-    return found[np.argsort(-scores, kind="stable")]
+    return Answer(boxes[kept], scores[kept])

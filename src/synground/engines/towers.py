@@ -8,16 +8,23 @@ import numpy as np
 from synground.arrays import Array
 from synground.blueprint import Blueprint
 from synground.encoding import DETAILS, Inputs, SceneEncoder
+from synground.grounding.answers import matches, mentioned, referents
+from synground.grounding.ranking import rank
+from synground.grounding.reasoner import EVERY, Reasoner
+from synground.grounding.requests import Requests
+from synground.grounding.zoom import likely_windows, with_closer_looks
 from synground.heads.judge import Judge
 from synground.lexicon.index import Lexicon
 from synground.photos.reading import PhotoSource
 from synground.provenance import Provenance, model_provenance
+from synground.results.assembly import assemble
 from synground.results.found import Found
 from synground.runtime.prepared import open_prepared
 from synground.scene import TowerScene
 from synground.scoring import select
 from synground.text.queries import QueryEncoder
 from synground.text.readings import Reading
+from synground.text.sentences import Span
 from synground.text.spelling import normalise
 
 
@@ -29,6 +36,7 @@ class TowerEngine:
         parts: The pretrained networks, ready to run.
         scenes: Turns photos into scenes.
         queries: Turns text into vectors.
+        requests: Turns sentences into things and the links between them.
         judge: Scores those against each other.
     """
 
@@ -55,6 +63,9 @@ class TowerEngine:
         self.judge = Judge(heads.region, heads.taught, self.parts.interpreter.vectors)
         self.scenes = SceneEncoder(self.parts, look, self.judge, self.weights)
         self.queries = QueryEncoder(self.parts.interpreter)
+        expert_phrases = heads.region.expert_phrases if heads.region else ()
+        self.requests = Requests(self.queries, lexicon, expert_phrases)
+        self._grounder = heads.grounder
 
     @property
     def provenance(self) -> Provenance:
@@ -67,10 +78,41 @@ class TowerEngine:
         return self.scenes.encode(batch)
 
     def understand(self, texts: tuple[str, ...]) -> list[Reading]:
-        return [query.reading for query in self.queries.encode(texts)]
+        reasoned = {text: own for text in texts if (own := self.requests.query(text))}
+        plain = iter(self.queries.encode(tuple(text for text in texts if text not in reasoned)))
+        return [(reasoned.get(text) or next(plain)).reading for text in texts]
 
     def find(self, scene: TowerScene, texts: tuple[str, ...], threshold: float) -> Found:
-        return select(scene, texts, self.queries.encode(texts), self.judge, threshold)
+        reasoned = {text: own for text in texts if (own := self.requests.query(text))}
+        answers = {
+            text: matches(Reasoner(scene, own, self.judge, EVERY)).reaching(threshold)
+            for text, own in reasoned.items()
+        }
+        if plain := tuple(text for text in texts if text not in reasoned):
+            answers |= select(scene, plain, self.queries.encode(plain), self.judge, threshold)
+        readings = dict(zip(texts, self.understand(texts), strict=True))
+        return assemble(scene, {text: answers[text] for text in texts}, readings)
+
+    def ground(self, scene: TowerScene, sentence: str, threshold: float, look_again: bool) -> Found:
+        request = self.requests.sentence(sentence)
+        ranking = rank(Reasoner(scene, request, self.judge), request.subject, self._grounder)
+        if look_again and len(windows := likely_windows(scene, ranking)):
+            closer = with_closer_looks(scene, windows, self.scenes)
+            ranking = rank(Reasoner(closer, request, self.judge), request.subject, self._grounder)
+        answer, is_ambiguous = referents(ranking, request)
+        found = assemble(scene, {sentence: answer.reaching(threshold)}, {sentence: request.reading})
+        return replace(found, ambiguous=is_ambiguous and len(found) > 1)
+
+    def phrases(
+        self, scene: TowerScene, caption: str, spans: Sequence[Span], threshold: float
+    ) -> list[Found]:
+        request, numbers = self.requests.caption(caption, spans)
+        reasoner, parts = Reasoner(scene, request, self.judge), []
+        for (start, end), number in zip(spans, numbers, strict=True):
+            text, own = caption[start:end], replace(request, subject=number)
+            answer = mentioned(rank(reasoner, number, self._grounder), own.things[number].thing)
+            parts.append(assemble(scene, {text: answer.reaching(threshold)}, {text: own.reading}))
+        return parts
 
     def maps(self, scene: TowerScene, texts: tuple[str, ...]) -> tuple[Array, Array]:
         written = self.queries.interpreter.towers.namer_vectors(list(map(normalise, texts)))

@@ -5,6 +5,7 @@ from typing import Any
 from synground.heads.attention import Module, attend, library, linear, masked, normalised
 
 BETA = 0.7
+TEMPERATURE = 0.07  # of cosines between queries and text; trained files depend on it
 
 
 def lgfa(module: Module, image: Any, text: Any, real: Any, heads: int) -> Any:

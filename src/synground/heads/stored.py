@@ -8,6 +8,7 @@ import numpy as np
 
 from synground.arrays import Array
 from synground.errors import ModelError
+from synground.heads.grounder import Design, GrounderHead
 from synground.heads.region import RegionHead
 from synground.heads.taught import Classes, TaughtHead
 from synground.weights import Weights
@@ -27,19 +28,21 @@ class _Taught(msgspec.Struct, forbid_unknown_fields=True):
 class _Settings(msgspec.Struct, forbid_unknown_fields=True):
     region: _Region | None = None
     taught: _Taught | None = None
+    grounder: Design | None = None
 
 
 @dataclass(frozen=True)
 class Heads:
-    """A model's heads. Either may be missing."""
+    """A model's heads. Any may be missing."""
 
     region: RegionHead | None = None
     taught: TaughtHead | None = None
+    grounder: GrounderHead | None = None
 
     @classmethod
     def of(cls, weights: Weights, name: object) -> "Heads":
         """Take them from a file's content; `name` is the file's, for errors."""
-        region = taught = None
+        region = taught = grounder = None
         try:
             settings = msgspec.convert(weights.header.settings, _Settings)
             if own := settings.region:
@@ -49,9 +52,11 @@ class Heads:
                 tensors = _single(weights.under("taught"))
                 texts = tensors.pop("namer_texts"), tensors.pop("proposer_texts")
                 taught = TaughtHead(Classes(listed.names, listed.phrases, texts), tensors)
+            if design := settings.grounder:
+                grounder = GrounderHead(design, _single(weights.under("grounder")))
         except (msgspec.ValidationError, KeyError) as error:
             raise ModelError(f"{name} is damaged: {error}") from error
-        return cls(region, taught)
+        return cls(region, taught, grounder)
 
     def settings(self) -> dict[str, Any]:
         """For the file's header."""
@@ -59,6 +64,7 @@ class Heads:
         settings = _Settings(
             _Region(tuple(region.layers), region.scales, region.expert_phrases) if region else None,
             _Taught(taught.classes.names, taught.classes.phrases) if taught else None,
+            self.grounder.design if self.grounder else None,
         )
         return dict(msgspec.to_builtins(settings))
 
@@ -72,6 +78,8 @@ class Heads:
                 "namer_texts": namer,
                 "proposer_texts": proposer,
             }
+        if self.grounder:
+            groups["grounder"] = self.grounder.weights
         return {f"{group}.{k}": v for group, own in groups.items() for k, v in own.items()}
 
 

@@ -15,6 +15,7 @@ from synground.arrays import Array
 from synground.errors import PhotoError
 
 PhotoSource = str | os.PathLike[str] | bytes | Image.Image | Array
+Stamp = tuple[int, int]
 
 MAX_PIXELS = 250_000_000
 FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "BMP", "GIF", "JPEG2000", "PPM")
@@ -31,11 +32,18 @@ class Photo:
         image: Upright RGB pixels, perhaps reduced.
         size: Width and height of the upright original.
         path: The file as the caller named it, if it came from one.
+        stamp: That file's.
     """
 
     image: Image.Image
     size: tuple[int, int]
     path: str | None = None
+    stamp: Stamp | None = None
+
+
+def stamp_of(status: os.stat_result) -> Stamp:
+    """What changes when a file is written again."""
+    return status.st_size, status.st_mtime_ns
 
 
 def read_photo(source: PhotoSource, *, min_side: int) -> Photo:
@@ -47,7 +55,8 @@ def read_photo(source: PhotoSource, *, min_side: int) -> Photo:
     try:
         if path is not None:
             with Path(path).expanduser().open("rb") as file:
-                return Photo(*_decode(file, min_side), path)
+                stamp = stamp_of(os.fstat(file.fileno()))
+                return Photo(*_decode(file, min_side), path, stamp)
         if isinstance(source, bytes | bytearray | memoryview):
             return Photo(*_decode(io.BytesIO(source), min_side))
         if isinstance(source, np.ndarray):

@@ -62,3 +62,10 @@ def halves(size: tuple[int, int], share: float) -> list[Window]:
 
 def _resize(image: Image.Image, width: int, height: int) -> Array:
     return np.asarray(image.resize((width, height), Image.Resampling.BICUBIC))
+
+
+def pixel_window(shares: Array, size: tuple[int, int]) -> Window:
+    """The smallest box of whole pixels around xyxy shares (4,); never empty."""
+    left, top = np.floor(shares[:2] * size).clip(0, np.subtract(size, 1)).astype(int).tolist()
+    right, bottom = np.ceil(shares[2:] * size).astype(int).tolist()
+    return left, top, max(right, left + 1), max(bottom, top + 1)

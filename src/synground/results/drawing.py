@@ -1,8 +1,12 @@
 """Boxes and their captions on a picture."""
 
 import colorsys
+import html
+import io
+import re
 import textwrap
-from collections.abc import Iterator
+from base64 import b64encode
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
 
@@ -71,6 +75,51 @@ def draw_caption(image: Image.Image, space: Rectangle, text: str, *, fallback: s
     while len(text) > 4 and pen.textlength(text, font) > space[2] - space[0]:
         text = f"{text[:-4]}..."
     pen.text((space[0], (space[1] + space[3]) / 2), text, "black", font, anchor="lm")
+
+
+def with_marked_text(
+    image: Image.Image, text: str, marks: Mapping[int, tuple[int, int]]
+) -> Image.Image:
+    """The picture above a text, in which each span has the colour of its number.
+
+    It is the picture alone if no font can write the text.
+    """
+    size = max(13, round(max(image.size) / 36))
+    text = re.sub(r"\s", " ", text)
+    if (font := _font_for(text, size)) is None:
+        return image
+    margin, height = size // 2, round(size * 1.5)
+    line, left, placed = 0, float(margin), []
+    for word in re.finditer(r"[!-\u2e7f]{1,24} ?|.", text):  # Chinese may break anywhere
+        if left > margin and left + font.getlength(word[0].rstrip()) > image.width - margin:
+            line, left = line + 1, margin
+        placed.append((word, left, image.height + margin + line * height))
+        left += font.getlength(word[0])
+    sheet = Image.new(
+        "RGB", (image.width, image.height + 2 * margin + (line + 1) * height), "white"
+    )
+    sheet.paste(image)
+    pen = ImageDraw.Draw(sheet)
+    for word, left, top in placed:
+        for number, (start, end) in marks.items():
+            if (start := max(start, word.start())) < (end := min(end, word.end())):
+                first, last = (
+                    left + font.getlength(text[word.start() : at]) for at in (start, end)
+                )
+                pen.rectangle((first, top + 2, last, top + height - 2), fill=colour(number))
+        pen.text((left, top + height / 2), word[0], "black", font, anchor="lm")
+    return sheet
+
+
+def picture_html(picture: Image.Image, text: str) -> str:
+    """A picture above plain text, for a notebook."""
+    file = io.BytesIO()
+    picture.save(file, "JPEG", quality=90)
+    return (
+        f'<img alt="The photo with its boxes" '
+        f'src="data:image/jpeg;base64,{b64encode(file.getvalue()).decode()}">'
+        f"<pre>{html.escape(text)}</pre>"
+    )
 
 
 def _is_free(spot: Rectangle, taken: list[Rectangle]) -> bool:

@@ -1,10 +1,7 @@
 """What a search of one photo returns."""
 
-import html
-import io
 import json
-from base64 import b64encode
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -14,7 +11,7 @@ from PIL import Image
 from synground.arrays import Array
 from synground.errors import PhotoError
 from synground.photos.reading import PhotoSource, read_photo
-from synground.results.drawing import draw_boxes
+from synground.results.drawing import draw_boxes, picture_html
 from synground.text.readings import Reading
 
 if TYPE_CHECKING:
@@ -42,6 +39,7 @@ class Found:
         height: Likewise.
         photo: The photo's path as given, or None if it did not come from a file.
         readings: How each query was understood.
+        ambiguous: From `ground`: the sentence asks for one object, and these fit it equally.
     """
 
     boxes: Array
@@ -52,6 +50,7 @@ class Found:
     height: int
     photo: str | None = None
     readings: Mapping[str, Reading] = field(default_factory=dict, kw_only=True)
+    ambiguous: bool = field(default=False, kw_only=True)
     # What `draw` draws on. A file is read again, so that kept results hold no pixels.
     _backdrop: PhotoSource | None = field(default=None, kw_only=True)
 
@@ -79,7 +78,8 @@ class Found:
             for label, score, box in self[:20]
         ]
         more = ["  ..."] if len(self) > 20 else []
-        return "\n".join([f"Found {len(self)} in {self.width}x{self.height}", *rows, *more])
+        note = ", which fit equally" if self.ambiguous else ""
+        return "\n".join([f"Found {len(self)} in {self.width}x{self.height}{note}", *rows, *more])
 
     def to_dict(self, *, readings: bool = False) -> dict[str, Any]:
         """The record that `synground find --json` prints, if asked with the queries' readings."""
@@ -93,6 +93,8 @@ class Found:
             "height": self.height,
             "detections": detections,
         }
+        if self.ambiguous:
+            record["ambiguous"] = True
         if readings:
             return record | {"readings": {q: r.to_dict() for q, r in self.readings.items()}}
         return record
@@ -134,10 +136,20 @@ class Found:
         return np.array([numbers[label] for label in self.labels], dtype=int)
 
     def _repr_html_(self) -> str:
-        picture = io.BytesIO()
-        self.draw(max_side=800).save(picture, "JPEG", quality=90)
-        return (
-            f'<img alt="The photo with its boxes" '
-            f'src="data:image/jpeg;base64,{b64encode(picture.getvalue()).decode()}">'
-            f"<pre>{html.escape(repr(self))}</pre>"
-        )
+        return picture_html(self.draw(max_side=800), repr(self))
+
+
+def joined(parts: Sequence[Found]) -> Found:
+    """Several results for one photo as one."""
+    columns = zip(*((part.boxes, part.scores, part.labels) for part in parts), strict=True)
+    boxes, scores, labels = map(np.concatenate, columns)
+    whole = replace(
+        parts[0],
+        boxes=boxes,
+        scores=scores,
+        labels=labels,
+        queries=tuple(dict.fromkeys(query for part in parts for query in part.queries)),
+        readings={query: own for part in parts for query, own in part.readings.items()},
+        ambiguous=any(part.ambiguous for part in parts),
+    )
+    return whole[np.argsort(-scores, kind="stable")]

@@ -21,7 +21,7 @@ KINDS: dict[str, Kind] = {
 }  # fmt: skip
 # Model-written. These stand for any thing, and those for people whom the lexicon does not know.
 ANYTHING = frozenset("one other thing object item half piece slice part portion".split())
-PEOPLE = frozenset("someone somebody batter hitter ump adult teen youth blonde model".split())
+PEOPLE = frozenset("someone somebody batter hitter ump adult teen youth blonde".split())
 SEXES = {"male": "man", "female": "woman"}
 CROWDS = frozenset("crowd couple family team audience band group".split())
 HEAPS = CROWDS | {"herd", "flock", "bunch", "pile", "stack", "pair"}

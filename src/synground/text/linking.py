@@ -8,12 +8,13 @@ from synground.photos.colours import COLOURS
 from synground.text.groups import Thing
 from synground.text.places import NEGATIONS, RELATIONS, Place, Relation, SetPhrase
 from synground.text.spelling import normalise
-from synground.text.tagging import Tag
+from synground.text.tagging import NUMBERS, Tag
 
 # After these, "on the left" tells where the owner is, not what it has.
 OWNED: tuple[Relation, ...] = ("wears", "holds", "of", "on", "in", "acts", "is")
 NO_THINGS = frozenset("photo photograph pic image view viewer scene time day way air".split())
 VIEWPOINTS = NO_THINGS | {"camera", "picture", "frame"}  # unless they are held
+PRONOUNS = ("one", "ones", "other", "others", "another")
 VERB_TAGS = ("verb", "verbs", "participle")
 ORANGE = Thing(words="orange", colours=(COLOURS.index("orange"),))
 LOOSE_ENDS = ("is", "are", "that", "who", "which", "and", "of")
@@ -58,6 +59,7 @@ class Linker:
             self._place(gap, max(number - 1, 0))
             negated = any(texts[at] in NEGATIONS for at in (*self._after_places(gap), *group[:1]))
             if 0 < number < len(things):
+                self._recall(number, [texts[at] for at in group])
                 if [texts[at] for at in gap] == ["'s"]:
                     self._own(number)
                 else:
@@ -112,6 +114,14 @@ class Linker:
             number = link.first
         return number
 
+    def _recall(self, number: int, words: list[str]) -> None:
+        """In "the cup behind the red one", the one is a cup too."""
+        thing, first = self.things[number], self.things[self._root]
+        if not thing.noun and words and words[-1] in (*NUMBERS, *PRONOUNS) and first.noun:
+            kept = [word for word in thing.words.split() if word not in PRONOUNS]
+            own = " ".join([*kept, first.noun])
+            self.things[number] = replace(thing, noun=first.noun, words=own, kind=first.kind)
+
     def _own(self, number: int) -> None:
         """In "the man's hat", the hat takes the man's part in the sentence."""
         owner = number - 1
@@ -141,6 +151,9 @@ class Linker:
         if relation == "in" and thing.words == "orange fruit":
             thing = self.things[number] = replace(ORANGE, span=thing.span)
         relation = _between(self.things[owner], relation, thing)
+        if relation == "wears" and not thing.noun:  # "in red"
+            words = f"{thing.words} clothing".strip()
+            self.things[number] = replace(thing, noun="clothing", words=words, kind="worn")
         self.links.append(Link(owner, relation, number, negated))
         return negated
 

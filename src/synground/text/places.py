@@ -30,6 +30,9 @@ class Place(NamedTuple):
     firm: bool = True
     negated: bool = False
 
+    def __str__(self) -> str:
+        return f"{'not ' * self.negated}{self.direction}{f' {self.rank}' * (self.rank > 1)}"
+
 
 def _by_word(lists: dict[T, str]) -> dict[str, T]:
     return {word.strip(): key for key, words in lists.items() for word in words.split(",")}

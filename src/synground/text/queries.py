@@ -1,5 +1,6 @@
 """The caller's strings as vectors."""
 
+import operator
 import threading
 from collections import OrderedDict
 from collections.abc import Iterable
@@ -20,21 +21,38 @@ def check_queries(queries: Queries) -> tuple[str, ...]:
         queries = [queries]
     distinct: dict[str, None] = {}
     for count, text in enumerate(queries, 1):
-        if not isinstance(text, str):
-            raise QueryError(f"a query must be a string, not {type(text).__name__}")
-        if len(text) > MAX_CHARACTERS:
-            raise QueryError(
-                f"the query {text[:40]!r}... is too long: {len(text)} characters, "
-                f"and the limit is {MAX_CHARACTERS}"
-            )
         if count > MAX_QUERIES:
             raise QueryError(f"too many queries: the limit is {MAX_QUERIES}")
-        if is_empty(text):
-            raise QueryError(f"the query {text!r} is empty")
-        distinct[text] = None
+        distinct[check_text(text, "query")] = None
     if not distinct:
         raise QueryError("no query given: name at least one thing to find")
     return tuple(distinct)
+
+
+def check_text(text: object, kind: str) -> str:
+    """One query, sentence or caption. Raises `QueryError` if it cannot be one."""
+    if not isinstance(text, str):
+        raise QueryError(f"a {kind} must be a string, not {type(text).__name__}")
+    if len(text) > MAX_CHARACTERS:
+        raise QueryError(
+            f"the {kind} {text[:40]!r}... is too long: {len(text)} characters, "
+            f"and the limit is {MAX_CHARACTERS}"
+        )
+    if is_empty(text):
+        raise QueryError(f"the {kind} {text!r} is empty")
+    return text
+
+
+def check_spans(spans: Iterable[tuple[int, int]], text: str) -> list[tuple[int, int]]:
+    """Spans of a text as pairs of ints. Raises `QueryError` for one that holds none of it."""
+    try:
+        pairs = [(operator.index(start), operator.index(end)) for start, end in spans]
+    except (TypeError, ValueError) as error:
+        raise QueryError(f"spans must be pairs of whole numbers: {error}") from error
+    for start, end in pairs:
+        if not 0 <= start < end <= len(text) or is_empty(text[start:end]):
+            raise QueryError(f"the span {start, end} holds no words of the caption {text!r}")
+    return pairs
 
 
 class QueryEncoder:

@@ -34,6 +34,7 @@ class Reading:
         colours: Those that an object must have one of.
         opposites: Look-alikes that an object must not be.
         seen: Whether the lexicon holds this very wording.
+        conditions: The places and relations that an object must have: "left", "not wears helmet".
     """
 
     how: How
@@ -42,6 +43,7 @@ class Reading:
     colours: tuple[str, ...] = ()
     opposites: tuple[str, ...] = ()
     seen: bool = False
+    conditions: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         if self.how == "paraphrase":
@@ -53,7 +55,7 @@ class Reading:
             notes.append(f"with {len(self.includes)} narrower concepts")
         if self.opposites:
             notes.append(f"not {' or '.join(self.opposites)}")
-        return f"{meant} ({'; '.join(notes)})"
+        return f"{meant or 'anything'} ({'; '.join([*notes, *self.conditions])})"
 
     def to_dict(self) -> dict[str, Any]:
         """As plain data, for JSON."""

@@ -103,7 +103,7 @@ class Word(NamedTuple):
 
 def split_words(text: str) -> list[Word]:
     """Words and marks. "'s" and "n't" are words of their own."""
-    words = []
+    words: list[Word] = []
     for match in _TOKEN.finditer(text):
         word = unicodedata.normalize("NFKC", match[0]).upper().lower().replace("’", "'")
         if word == "n't" and words:  # "can't" and "doesn't" read as "is not"
@@ -181,11 +181,11 @@ def _options(word: str) -> dict[Tag, float]:
     return {tag: math.log(total / math.sqrt(weight)) for tag, weight in weights.items() if weight}
 
 
-def _verb_weight(word: str) -> int:
+def _verb_weight(word: str) -> float:
     return _classes().get(word, (0, 0))[1]
 
 
 @cache
-def _classes() -> dict[str, tuple[int, ...]]:
+def _classes() -> dict[str, tuple[float, ...]]:
     lines = (data.FOLDER / "word_classes.tsv").read_text(encoding="utf-8").splitlines()
     return {word: tuple(map(int, row)) for word, *row in map(str.split, lines)}

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -18,9 +19,9 @@ from synground.heads.taught import Classes
 from synground.lexicon.index import Lexicon
 from synground.model import Model
 from synground.photos.reading import PhotoSource, read_photo
-from synground.photos.views import proportional_view
+from synground.photos.views import pixel_window, proportional_view
 from synground.runtime.prepared import choose_runtime
-from synground.scene import Detections, Evidence, Regions
+from synground.scene import Detections, Evidence, Regions, TowerScene
 from synground.text.queries import check_queries
 from synground.text.understanding import stack_vectors
 from synground.training.examples import Example
@@ -51,7 +52,15 @@ class Frozen:
 
     def regions(self, example: Example) -> Regions:
         """The pretrained networks' outputs for a photo, from the cache if they are there."""
-        return _unpack(self._cache.get(example.path, lambda: _pack(self._run(example.path))))
+        return self._cached(example.path)
+
+    def scene(self, photo: Path, judge: Judge | None = None) -> TowerScene:
+        """A photo's scene from the cached regions, by other heads if given."""
+        candidates = (judge or self.engine.judge).candidates(self._cached(photo))
+        return self.engine.scenes.scene(read_photo(photo, min_side=256), candidates)
+
+    def _cached(self, photo: Path) -> Regions:
+        return _unpack(self._cache.get(photo, lambda: _pack(self._run(photo))))
 
     def regions_within(self, example: Example, window: Window) -> Regions:
         """Those for a part of a photo, with boxes as shares of that part. They are not kept."""
@@ -94,13 +103,6 @@ class Frozen:
             first = 0 if query.weights is None else query.weights.argmax()
             texts.append((query.namer[first], query.proposer[first]))
         return Classes(tuple(names), tuple(phrases), stack_vectors(texts))
-
-
-def pixel_window(shares: Array, size: tuple[int, int]) -> tuple[int, int, int, int]:
-    """The smallest box of whole pixels around xyxy shares (4,); never empty."""
-    left, top = np.floor(shares[:2] * size).clip(0, np.subtract(size, 1)).astype(int).tolist()
-    right, bottom = np.ceil(shares[2:] * size).astype(int).tolist()
-    return left, top, max(right, left + 1), max(bottom, top + 1)
 
 
 def _pack(regions: Regions) -> Features:

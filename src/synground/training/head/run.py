@@ -98,7 +98,9 @@ def train_head(
         parts = [p for p in base.parts if taught or p.name not in (HEAD, CALIBRATION)]
         parts += [_part(HEAD, lessons), *([_part(CALIBRATION, [checks])] if checks else [])]
         sources = base.checkpoints if phrases else replace(base.checkpoints, expert=None)
-        Blueprint(sources, Heads(stages.head), tuple(parts)).write(file)
+        Blueprint(sources, Heads(stages.head, grounder=base.heads.grounder), tuple(parts)).write(
+            file
+        )
 
     on_main(accelerator, write)
     return file

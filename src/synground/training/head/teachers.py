@@ -20,10 +20,11 @@ from synground.model import Model
 from synground.networks.expert import IMAGENET_MEAN, IMAGENET_STD
 from synground.networks.pretrained import load_pretrained
 from synground.photos.reading import read_photo
+from synground.photos.views import pixel_window
 from synground.runtime.checkpoints import Role, locate
 from synground.training.examples import Example
 from synground.training.features import FeatureCache, Features
-from synground.training.frozen import Frozen, pixel_window
+from synground.training.frozen import Frozen
 
 SAM = Role("a SAM 2", ("sam2", "sam2_video"), ((),))
 SURE, DOUBTFUL = 0.5, 0.15  # between them a find is neither right nor wrong

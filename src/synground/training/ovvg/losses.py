@@ -2,16 +2,16 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
 L1, GIOU, CONTRASTIVE = 5, 2, 2
-TEMPERATURE = 0.07  # of cosines between queries and text
 
 
 class Truth(NamedTuple):
-    """One sentence's T boxes as xyxy shares (T, 4), and which of P texts names each (T,)."""
+    """Sentences' boxes as xyxy shares (B, T, 4), and which of P texts names each, or -1 (B, T)."""
 
     boxes: Tensor
     texts: Tensor
@@ -38,19 +38,25 @@ def box_costs(boxes: Tensor, truth: Tensor) -> dict[str, Tensor]:
 
 
 def ovvg_losses(boxes: Tensor, log_shares: Tensor, truth: Truth) -> dict[str, Tensor]:
-    """One sentence's weighted losses at one layer, each a mean over its matched boxes.
+    """Each sentence's weighted losses (B,) at one layer: means over its matched boxes, or 0.
 
     Args:
-        boxes: The Q queries' xyxy shares, (Q, 4).
+        boxes: The Q queries' xyxy shares, (B, Q, 4).
         log_shares: For each text, the log-softmax over the queries of their similarity to it,
-            (P, Q). For a text of several tokens, its mean over them.
+            (B, P, Q). For a text of several tokens, its mean over them.
         truth: What to match them with.
     """
-    terms = box_costs(boxes[None], truth.boxes[:, None])
-    surprise = -log_shares[truth.texts]
-    with torch.no_grad():
-        # As in DETR, matching weighs the share and not its log, which would outweigh any box.
-        costs = sum(terms.values(), -CONTRASTIVE * torch.exp(-surprise))
-        matched = linear_sum_assignment(costs.float().nan_to_num().cpu().numpy())
-    terms["contrastive"] = CONTRASTIVE * surprise
-    return {name: term[matched].mean() for name, term in terms.items()}
+    terms = box_costs(boxes[:, None], truth.boxes[:, :, None])
+    surprise = -log_shares[np.arange(len(boxes))[:, None], truth.texts]
+    # As in DETR, matching weighs the share and not its log, which would outweigh any box.
+    costs = sum(terms.values(), -CONTRASTIVE * torch.exp(-surprise)).detach().float().nan_to_num()
+    weights = np.zeros(costs.shape, np.float32)
+    for own, table, texts in zip(weights, costs.cpu().numpy(), truth.texts.cpu(), strict=True):
+        real = np.flatnonzero(texts >= 0)
+        rows, columns = linear_sum_assignment(table[real])
+        own[real[rows], columns] = 1 / max(len(rows), 1)
+    terms["contrastive"], matched = (
+        CONTRASTIVE * surprise,
+        torch.from_numpy(weights).to(boxes.device),
+    )
+    return {name: (term * matched).sum((1, 2)) for name, term in terms.items()}

@@ -12,18 +12,17 @@ from torch import Tensor
 
 from synground.arrays import Array
 from synground.boxes import box_area
-from synground.datasets.sentences import Sentence, SentenceSet, Target
+from synground.datasets.sentences import Sentence, SentenceSet
 from synground.dino.bundle import Bundle
 from synground.dino.prompts import Prompt
 from synground.errors import DataError, QueryError
 from synground.lexicon.index import Lexicon
 from synground.photos.reading import read_photo
 from synground.progress import progress
-from synground.provenance import Names, Part, Photos
-from synground.text.sentences import head_span, in_own_words
-from synground.text.spelling import normalise
-from synground.training.inspection import Facts, inspect
+from synground.provenance import Part
+from synground.text.sentences import in_own_words
 from synground.training.ovvg.losses import Truth
+from synground.training.sentences import photo_digests, sentence_record
 from synground.training.trainer import Source
 
 logger = logging.getLogger(__name__)
@@ -59,9 +58,8 @@ class Samples(Source[Item]):
         self._framing, self._queries = bundle.framing, bundle.network.config.num_queries
         self._sources = ", ".join(own.source.name for own in sets)
         self._entries: list[_Entry] = []
-        self._classes: set[str] = set()
-        self._words: set[str] = set()
-        self._all_classed = True
+        self._used: list[Sentence] = []
+        self._lexicon = lexicon
         faults = []
         for sentence in progress([s for own in sets for s in own], "Reading sentences"):
             try:
@@ -73,7 +71,6 @@ class Samples(Source[Item]):
             raise DataError(f"{self._sources}: no sentence can be trained on: {cause}")
         if faults:
             logger.warning("Sentences left out: %d, such as: %s", len(faults), faults[0])
-        self._photos = list(dict.fromkeys(entry.photo for entry in self._entries))
         self.identity = self._identity()
 
     def __len__(self) -> int:
@@ -88,15 +85,8 @@ class Samples(Source[Item]):
         return Item(pixels, mask, ids, named, Truth(shares, torch.tensor(phrases)))
 
     def record(self) -> Part:
-        """What training on these shows a network. A word list cannot rule a wording out."""
-        return Part(
-            "OV-VG training",
-            f"Trained on {len(self):,} sentences about {len(self._photos):,} photos of "
-            f"{self._sources}.",
-            Photos.of(self._photos),
-            Names(tuple(sorted(self._classes)), self._all_classed),
-            Names(tuple(sorted(self._words))),
-        )
+        """What training on these shows a network."""
+        return sentence_record("OV-VG training", self._used, self._sources, self._lexicon)
 
     def _add(self, sentence: Sentence, bundle: Bundle, lexicon: Lexicon) -> None:
         boxed = [(t, t.boxes[box_area(t.boxes) > 0]) for t in sentence.targets]
@@ -107,27 +97,10 @@ class Samples(Source[Item]):
         prompt = bundle.prompter.prompt(text, spans or None)
         phrases = np.repeat(np.arange(len(boxes)), list(map(len, boxes)))
         self._entries.append(_Entry(sentence.photo, prompt, np.concatenate(boxes), phrases))
-        self._words.update(normalise(text).split())
-        for target in targets:
-            self._note_class(sentence.text, target, lexicon)
-
-    def _note_class(self, text: str, target: Target, lexicon: Lexicon) -> None:
-        """Without a stated class, the head noun is the label, and the list may lack some."""
-        if target.category and target.span is None:  # a phrase's category is only a broad type
-            self._classes.add(target.category)
-            return
-        self._all_classed = False
-        phrase = text[slice(*target.span)] if target.span else text
-        if head := head_span(phrase, lexicon):
-            self._classes.add(normalise(phrase[slice(*head)]))
+        self._used.append(sentence)
 
     def _identity(self) -> str:
-        """Also shows a damaged photo before training starts."""
-        digests = {}
-        for path, facts in inspect(progress(self._photos, "Checking photos"), lambda path: path):
-            if not isinstance(facts, Facts):
-                raise DataError(str(facts))
-            digests[path] = facts.digest
+        digests = photo_digests(entry.photo for entry in self._entries)
         digest = hashlib.sha256()
         for path, prompt, *labels in self._entries:
             digest.update(digests[path] + b"".join(x.tobytes() for x in (*prompt, *labels)))

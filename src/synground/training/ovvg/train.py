@@ -53,12 +53,14 @@ class OvvgRecipe(Recipe[Item]):
 def _losses(outputs: Outputs, at: int, item: Item) -> list[dict[str, Tensor]]:
     """The losses of one of a batch's sentences, at each stage."""
     text, usable = outputs.text[at, : len(item.ids)], outputs.usable[at]
-    named, truth = item.named.to(text.device), Truth(*(x.to(text.device) for x in item.truth))
+    named, truth = item.named.to(text.device), Truth(*(x[None].to(text.device) for x in item.truth))
     stages = [
         (outputs.proposal_boxes[at, usable], outputs.proposals[at, usable]),
         *zip(outputs.boxes[:, at], outputs.queries[:, at], strict=True),
     ]
-    return [ovvg_losses(boxes, log_shares(own, text, named), truth) for boxes, own in stages]
+    return [
+        ovvg_losses(boxes[None], log_shares(own, text, named)[None], truth) for boxes, own in stages
+    ]
 
 
 def train_ovvg(

@@ -8,7 +8,7 @@ from synground.evaluation import Evaluation, Predictions, evaluate
 from synground.evaluation.inference import MIN_SCORE
 from synground.evaluation.protocols import choose_protocol
 from synground.heads.stored import Heads
-from synground.photos.reading import read_photo
+from synground.results.assembly import assemble
 from synground.scoring import DEFAULT_THRESHOLD, select
 from synground.training.examples import Examples
 from synground.training.frozen import Frozen
@@ -16,13 +16,12 @@ from synground.training.frozen import Frozen
 
 def validate(frozen: Frozen, heads: Heads, dataset: Dataset, examples: Examples) -> Evaluation:
     """What `evaluate` gives for the model with these heads. `examples` are those of the set."""
-    judge, scenes, names = frozen.judge(heads), frozen.engine.scenes, tuple(dataset.names)
+    judge, names = frozen.judge(heads), tuple(dataset.names)
     queries, limit = frozen.engine.queries.encode(names), choose_protocol(dataset).max_boxes
     parts = []
     for number, (sample, example) in enumerate(zip(dataset.samples, examples, strict=True)):
-        photo = read_photo(example.path, min_side=256)
-        scene = scenes.scene(photo, judge.candidates(frozen.regions(example)))
-        found = select(scene, names, queries, judge, MIN_SCORE)[:limit]
+        scene = frozen.scene(example.path, judge)
+        found = assemble(scene, select(scene, names, queries, judge, MIN_SCORE), {})[:limit]
         boxes = from_upright(found.boxes.astype(float), sample, label_turn(sample))
         classes = np.array([names.index(label) for label in found.labels], dtype=int)
         parts.append((np.full(len(found), number), classes, boxes, found.scores.astype(float)))

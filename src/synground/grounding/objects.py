@@ -1,0 +1,142 @@
+"""The few distinct objects in a scene that may be a thing which a text names."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from synground.arrays import Array, sigmoid
+from synground.boxes import box_area, box_iou, suppress
+from synground.grounding.relations import ramp, within
+from synground.grounding.requests import Sought, Term
+from synground.heads.cues import Votes
+from synground.heads.judge import Judge
+from synground.scene import TowerScene
+from synground.scoring import discount, kind_chances, reported_boxes, rival_odds
+
+SAME_OBJECT = 0.65  # candidates that overlap this much pool their chances
+FORGIVEN = 0.5
+BROADER_SHARE = 0.25  # of its broader kind's chance, which an object has anyway
+
+
+@dataclass(frozen=True)
+class Objects:
+    """K objects, the likeliest first.
+
+    Attributes:
+        places: Their positions among the scene's candidates, (K,).
+        boxes: xyxy shares, (K, 4).
+        named: The chance of the noun, or without one of being anything, (K,).
+        broader: That of its broader kind, or else `named`, (K,).
+        described: That of its description, or else `named`, (K,).
+        colour: Log-odds of its colours against the others, with slack; 0 without any, (K,).
+        likeness: Log-odds of the noun against its opposites, likewise, (K,).
+    """
+
+    places: Array
+    boxes: Array
+    named: Array
+    broader: Array
+    described: Array
+    colour: Array
+    likeness: Array
+
+    @cached_property
+    def kind(self) -> Array:
+        """The chance (K,) of being of the noun's kind."""
+        return _kind(self.named, self.broader, self.described) * discount(self.likeness)
+
+    @cached_property
+    def chances(self) -> Array:
+        """The chance (K,) of being the thing, by its looks alone."""
+        return self.kind * discount(self.colour)
+
+    @cached_property
+    def presence(self) -> Array:
+        """`chances`, for a thing that a text says is there: a near miss is forgiven, (K,)."""
+        doubts = discount(self.colour + FORGIVEN) * discount(self.likeness + FORGIVEN)
+        return _kind(self.named, self.broader, self.described) * doubts
+
+    @cached_property
+    def nesting(self) -> Array:
+        """How far each is a part of a likelier one, or a box around such, (K,)."""
+        inside = within(self.boxes, self.boxes)
+        likelier = ramp(self.kind / (self.kind[:, None] + 1e-6), 1, 1.6)
+        return (ramp(np.maximum(inside, inside.T), 0.75, 0.95) * likelier).max(axis=1, initial=0)
+
+    def members(self, chances: Array) -> Array:
+        """How surely each counts as one more of the things that have these chances, (K,)."""
+        relative = chances / (chances.max(initial=0) + 1e-6)
+        return ramp(relative, 0.15, 0.5) * (1 - 0.85 * self.nesting)
+
+    def prominence(self) -> Array:
+        """(K, K): 1 where the second is not so much smaller than the first as to be overlooked."""
+        areas = box_area(self.boxes) + 1e-8
+        return ramp(np.sqrt(areas / areas[:, None]), 0.2, 0.55)
+
+
+def _kind(named: Array, broader: Array, described: Array) -> Array:
+    return np.maximum(np.maximum(named, described), np.sqrt(named * broader))
+
+
+def gather(scene: TowerScene, sought: Sought, judge: Judge, most: int, max_iou: float) -> Objects:
+    """At most so many objects, of which no two overlap by more than `max_iou`."""
+    terms: list[Term] = [t for t in (sought.noun, sought.broader, sought.description) if t]
+    count = len(scene.candidates.boxes)
+    rows, sets = np.zeros((0, count), np.float32), np.zeros((0, count), np.int8)
+    if terms:
+        rows, sets = kind_chances(scene, [t.text for t in terms], [t.query for t in terms], judge)
+    named = rows[0] if sought.noun else _anything(scene)
+    broader = rows[int(bool(sought.noun))] if sought.broader else named
+    described = rows[-1] if sought.description else named
+    own_sets = sets[: bool(sought.noun) + bool(sought.broader)].max(axis=0, initial=0)
+    boxes = reported_boxes(scene.candidates)[own_sets, np.arange(count)]
+    strengths = np.maximum(_kind(named, broader, described), BROADER_SHARE * broader)
+    if sought.description:  # the noun may be misread
+        strengths = strengths + 0.02 * _anything(scene)
+    strengths[(boxes[:, 2:] <= boxes[:, :2]).any(axis=1)] = -1
+    least = max(0, float(np.sort(strengths)[-4 * most :].min(initial=1)))
+    places = suppress(boxes, strengths[None], least, max_iou)[1][:most]
+    same = box_iou(boxes[places], boxes) >= SAME_OBJECT
+    named, broader, described = (
+        (same * row).max(1, initial=0) for row in (named, broader, described)
+    )
+    is_taught = bool(sought.noun and judge.is_named(sought.noun.text))  # its labels define it
+    contrasts = sought.noun.query.contrasts if sought.noun and not is_taught else None
+    is_own = sought.noun and sought.noun.text != sought.thing.noun  # the colour is in the name
+    odds = rival_odds(scene, () if is_taught and is_own else sought.thing.colours, contrasts)
+    colour, likeness = (part[places] for part in odds)
+    return Objects(places, boxes[places], named, broader, described, colour, likeness)
+
+
+def agreed_boxes(scene: TowerScene, sought: Sought, objects: Objects) -> tuple[Array, Array]:
+    """Each object's box (K, 4) as the mean of the towers' boxes for the noun there, and their sum.
+
+    A street or a beach has no sharp outline, and one box for it is a guess. The expert's are kept.
+    """
+    candidates, term = scene.candidates, sought.noun or sought.description
+    if term is None:
+        return objects.boxes, np.zeros(len(objects.boxes), np.float32)
+    votes = Votes.of(candidates.proposer, candidates.namer, (term.query.namer, term.query.proposer))
+    overlaps = box_iou(objects.boxes, candidates.boxes)
+    # A candidate that fits another sure object better votes for that one alone.
+    members = objects.members(objects.kind) > 0.9
+    is_free = overlaps >= (overlaps * members[:, None]).max(axis=0) - 0.2
+    chances = (overlaps > 0.25) * is_free * sigmoid(term.query.join(votes.logits().T))
+    weights = chances * np.sqrt(box_area(candidates.boxes))
+    boxes = (weights @ candidates.boxes + 1e-6 * objects.boxes) / (weights.sum(1)[:, None] + 1e-6)
+    if expert := candidates.expert:
+        sure = (expert.overlaps > 0.6) & (expert.chances.max(axis=0) > 0.8)
+        boxes[sure[objects.places]] = objects.boxes[sure[objects.places]]
+    return boxes.astype(np.float32), chances.sum(axis=1)
+
+
+def _anything(scene: TowerScene) -> Array:
+    """The chance (R,) that a candidate is a whole object of any kind."""
+    candidates = scene.candidates
+    chances = 0.6 * sigmoid(candidates.proposer.bank + 1.5)
+    return (
+        np.maximum(chances, candidates.expert.chances.max(axis=0) ** 2)
+        if candidates.expert
+        else chances
+    )

@@ -1,0 +1,75 @@
+"""One thing's objects, ranked by reasoning and the network, with how surely each fits at all."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from synground.arrays import Array, softmax
+from synground.boxes import suppress
+from synground.grounding.cues import network_inputs, reasoned_logits
+from synground.grounding.reasoner import Case, Reasoner
+from synground.grounding.relations import OWNING, ramp
+from synground.heads.grounder import GrounderHead
+from synground.scoring import MAX_IOU
+
+# That a text speaks of a thing makes it likelier to be there than a class from a list is.
+TRUST = 0.55
+UNPROVEN = 0.2  # the highest score of an object that lacks what it must have: below the default
+DOUBT = 1.0  # what that takes from its logit
+TRACE = 0.01  # the evidence of a place beside another thing, from which nothing is taken away
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """K distinct objects, the best first.
+
+    Attributes:
+        boxes: xyxy shares, (K, 4).
+        shares: The chance that each is the one meant, as a share of the first one's, (K,).
+        fits: The chance that each fits the words, whatever the others do, (K,).
+        members: How surely each meets all that reasoning can check, as the best does, (K,).
+    """
+
+    boxes: Array
+    shares: Array
+    fits: Array
+    members: Array
+
+
+def rank(reasoner: Reasoner, number: int, head: GrounderHead | None) -> Ranking:
+    """Rank the objects that may be one thing of a request."""
+    case = reasoner.case(number)
+    objects = case.objects
+    if not len(objects.boxes):
+        return Ranking(objects.boxes, *np.zeros((3, 0), np.float32))
+    logits, boxes = reasoned_logits(reasoner, number, case), objects.boxes
+    if head:
+        logits, boxes = head(network_inputs(reasoner, number, case))
+    placed = reasoner.placed(
+        number, objects.boxes, objects.members(case.fitting), objects.prominence()
+    )
+    fits, penalties = _fits(reasoner, number, case, placed)
+    shares = softmax(logits - penalties)
+    order = suppress(boxes, shares[None], 0, MAX_IOU)[1]
+    members = objects.members(case.fitting * placed)
+    return Ranking(boxes[order], shares[order] / shares.max(), fits[order], members[order])
+
+
+def _fits(reasoner: Reasoner, number: int, case: Case, placed: Array) -> tuple[Array, Array]:
+    """The chance that each object fits, (K,), and what its plain faults take from its logit."""
+    objects, things = case.objects, reasoner.request.things
+    fits, penalties = objects.presence**TRUST, 0 * placed
+    if any(place.rank > 1 or place.negated for place in things[number].thing.places):
+        fits = fits * ramp(placed, 0, 0.1)  # there may be no fifth
+    for support in case.supports:
+        link = support.link
+        if link.first != number or not (link.negated or things[link.second].is_findable):
+            continue
+        if link.negated:
+            fits, penalties = fits * support.holds, penalties + 10 * ~support.holds
+        elif link.relation in OWNING:
+            fits = np.where(support.holds, fits, np.minimum(fits, UNPROVEN))
+            penalties = penalties + DOUBT * ~support.holds
+        else:
+            fits = fits * (UNPROVEN + (1 - UNPROVEN) * ramp(support.shared, 0, TRACE))
+    return fits, penalties
