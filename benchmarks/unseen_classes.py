@@ -25,8 +25,8 @@ from synground.evaluation import Predictions, evaluate
 from synground.evaluation.inference import MIN_SCORE
 from synground.lexicon.file import BUILT_IN_FILE, Concept, read_concepts, write_concepts
 from synground.lexicon.index import Lexicon, term_key
-from synground.scene import Candidates, Evidence, TowerScene
 from synground.results.assembly import assemble
+from synground.scene import Candidates, Evidence, TowerScene
 from synground.scoring import select
 from synground.text.concepts import anchor_phrases
 from synground.text.routing import Router
@@ -122,7 +122,8 @@ def main() -> None:
     def ap50(interpreter: Interpreter, views: list[TowerScene], column: str) -> float:
         queries = [interpreter.understand(normalise(row[column])) for row in rows]
         results = [
-            assemble(scene, select(scene, names, queries, model.engine.judge, MIN_SCORE), {})[:100] for scene in views
+            assemble(scene, select(scene, names, queries, model.engine.judge, MIN_SCORE), {})[:100]
+            for scene in views
         ]
         result = evaluate(
             dataset, predictions=Predictions.from_found(dataset, results), resamples=0

@@ -96,3 +96,19 @@ def test_bench_times_every_detail(model):
     run = run_command("bench", "--no-peers", "--rounds", "1", "--json", "--device", "cpu")
     names = [row["name"] for row in json.loads(run.stdout)["rows"] if row["seconds"] > 0]
     assert names[:3] == ["Synground fast", "Synground default", "Synground detailed"]
+
+
+def test_ground_and_phrases_print_and_draw_without_torch(folder):
+    environment = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    sentences = ["the cup on the saucer", "the left zebra"]
+    run = run_command("ground", "coffee.jpg", *sentences, cwd=folder, env=environment)
+    assert "1 found" in run.stdout
+    assert "nothing fits: the left zebra" in run.stdout
+    assert " torch\n" not in run.stderr
+    assert Image.open(folder / "coffee-grounded.jpg").size == (600, 400)
+    caption = "A spoon lies beside a red cup"
+    run = run_command("phrases", "coffee.jpg", caption, "--json", "--out", "p.png", cwd=folder)
+    _, cup = json.loads(run.stdout)["phrases"]
+    assert (cup["text"], cup["span"]) == ("a red cup", [20, 29])
+    assert iou(cup["detections"][0]["box"], CUP) > 0.7
+    assert Image.open(folder / "p.png").height > 400

@@ -90,7 +90,7 @@ class Model:
             photo: As in `find`.
             sentence: One referring expression.
             threshold: The lowest score reported; 0 always answers, unless the photo is blank.
-            look_again: Whether a tiny answer is checked close up, which takes a photo's time.
+            look_again: Whether to look closer if the answer is tiny or unsure, which is slower.
         """
         threshold, sentence = check_threshold(threshold), check_text(sentence, "sentence")
         return self.engine.ground(self.encode(photo), sentence, threshold, look_again)

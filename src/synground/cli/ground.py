@@ -19,7 +19,7 @@ def ground(
     as_json: options.JsonOption = False,
     threshold: options.ThresholdOption = DEFAULT_THRESHOLD,
     out: options.PictureOption = None,
-    look_again: Annotated[bool, typer.Option(help="Check a tiny answer close up.")] = True,
+    look_again: Annotated[bool, typer.Option(help="Look closer for tiny things.")] = True,
     lexicon: options.LexiconOption = None,
     detail: options.DetailOption = options.DetailName.DEFAULT,
     model: options.ModelOption = None,

@@ -12,7 +12,7 @@ from synground.grounding.answers import matches, mentioned, referents
 from synground.grounding.ranking import rank
 from synground.grounding.reasoner import EVERY, Reasoner
 from synground.grounding.requests import Requests
-from synground.grounding.zoom import likely_windows, with_closer_looks
+from synground.grounding.zoom import Zoom, likely_windows
 from synground.heads.judge import Judge
 from synground.lexicon.index import Lexicon
 from synground.photos.reading import PhotoSource
@@ -38,6 +38,7 @@ class TowerEngine:
         queries: Turns text into vectors.
         requests: Turns sentences into things and the links between them.
         judge: Scores those against each other.
+        grounder: Ranks the objects of a sentence; without it, reasoning alone does.
     """
 
     def __init__(
@@ -65,7 +66,7 @@ class TowerEngine:
         self.queries = QueryEncoder(self.parts.interpreter)
         expert_phrases = heads.region.expert_phrases if heads.region else ()
         self.requests = Requests(self.queries, lexicon, expert_phrases)
-        self._grounder = heads.grounder
+        self.grounder, self._zoom = heads.grounder, Zoom(self.scenes)
 
     @property
     def provenance(self) -> Provenance:
@@ -95,10 +96,11 @@ class TowerEngine:
 
     def ground(self, scene: TowerScene, sentence: str, threshold: float, look_again: bool) -> Found:
         request = self.requests.sentence(sentence)
-        ranking = rank(Reasoner(scene, request, self.judge), request.subject, self._grounder)
-        if look_again and len(windows := likely_windows(scene, ranking)):
-            closer = with_closer_looks(scene, windows, self.scenes)
-            ranking = rank(Reasoner(closer, request, self.judge), request.subject, self._grounder)
+        reasoner = Reasoner(scene, request, self.judge)
+        ranking = rank(reasoner, request.subject, self.grounder)
+        if look_again and len(windows := likely_windows(reasoner, ranking)):
+            closer = self._zoom.closer(scene, windows)
+            ranking = rank(Reasoner(closer, request, self.judge), request.subject, self.grounder)
         answer, is_ambiguous = referents(ranking, request)
         found = assemble(scene, {sentence: answer.reaching(threshold)}, {sentence: request.reading})
         return replace(found, ambiguous=is_ambiguous and len(found) > 1)
@@ -110,7 +112,7 @@ class TowerEngine:
         reasoner, parts = Reasoner(scene, request, self.judge), []
         for (start, end), number in zip(spans, numbers, strict=True):
             text, own = caption[start:end], replace(request, subject=number)
-            answer = mentioned(rank(reasoner, number, self._grounder), own.things[number].thing)
+            answer = mentioned(rank(reasoner, number, self.grounder), own.things[number].thing)
             parts.append(assemble(scene, {text: answer.reaching(threshold)}, {text: own.reading}))
         return parts
 

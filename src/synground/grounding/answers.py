@@ -45,7 +45,7 @@ def matches(reasoner: Reasoner) -> Answer:
     for support in case.supports:
         strength = ramp(support.evidence, -2 * PRESENT, 2 * PRESENT)
         scores *= 1.5 - strength if support.link.negated else strength
-        kept &= support.holds
+        kept &= support.holds()
     scores *= kept
     if order := split(thing.places)[0]:
         members = objects.members(scores)

@@ -15,7 +15,7 @@ from synground.scene import TowerScene
 from synground.scoring import discount, kind_chances, reported_boxes, rival_odds
 
 SAME_OBJECT = 0.65  # candidates that overlap this much pool their chances
-FORGIVEN = 0.5
+FORGIVEN = 1.0  # log-odds
 BROADER_SHARE = 0.25  # of its broader kind's chance, which an object has anyway
 
 

@@ -1,5 +1,6 @@
 """One thing's objects, ranked by reasoning and the network, with how surely each fits at all."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,7 @@ from synground.scoring import MAX_IOU
 TRUST = 0.55
 UNPROVEN = 0.2  # the highest score of an object that lacks what it must have: below the default
 DOUBT = 1.0  # what that takes from its logit
+FAINT = 0.025  # the least evidence of a thing that a text says is had
 TRACE = 0.01  # the evidence of a place beside another thing, from which nothing is taken away
 
 
@@ -51,7 +53,9 @@ def rank(reasoner: Reasoner, number: int, head: GrounderHead | None) -> Ranking:
     fits, penalties = _fits(reasoner, number, case, placed)
     shares = softmax(logits - penalties)
     order = suppress(boxes, shares[None], 0, MAX_IOU)[1]
-    members = objects.members(case.fitting * placed)
+    # "A cat beside three cups" says less of each cup than "cups beside a cat".
+    own = (support.factor for support in case.supports if support.link.first == number)
+    members = objects.members(math.prod(own, start=objects.chances * placed))
     return Ranking(boxes[order], shares[order] / shares.max(), fits[order], members[order])
 
 
@@ -61,15 +65,21 @@ def _fits(reasoner: Reasoner, number: int, case: Case, placed: Array) -> tuple[A
     fits, penalties = objects.presence**TRUST, 0 * placed
     if any(place.rank > 1 or place.negated for place in things[number].thing.places):
         fits = fits * ramp(placed, 0, 0.1)  # there may be no fifth
+    owned = []
     for support in case.supports:
-        link = support.link
+        link, holds = support.link, support.holds(FAINT)
         if link.first != number or not (link.negated or things[link.second].is_findable):
             continue
         if link.negated:
-            fits, penalties = fits * support.holds, penalties + 10 * ~support.holds
+            fits, penalties = fits * holds, penalties + 10 * ~holds
         elif link.relation in OWNING:
-            fits = np.where(support.holds, fits, np.minimum(fits, UNPROVEN))
-            penalties = penalties + DOUBT * ~support.holds
+            owned.append(holds)
         else:
             fits = fits * (UNPROVEN + (1 - UNPROVEN) * ramp(support.shared, 0, TRACE))
+    if owned:  # of several things that it has, some may be too small to see
+        lacks = ~np.any(owned, axis=0)
+        fits, penalties = (
+            np.where(lacks, np.minimum(fits, UNPROVEN), fits),
+            penalties + DOUBT * lacks,
+        )
     return fits, penalties

@@ -39,10 +39,13 @@ class Support(NamedTuple):
     shared: Array
     relative: Array
 
-    @property
-    def holds(self) -> Array:
-        """Whether each object meets the link, (K,). A denial holds exactly where it does not."""
-        return (self.evidence >= PRESENT) != self.link.negated
+    def holds(self, least: float = PRESENT) -> Array:
+        """Whether each object meets the link, (K,). A denial holds exactly where the link fails.
+
+        Where the other thing is faint throughout, less evidence will do, down to `least`.
+        """
+        needed = np.clip(self.evidence.max(initial=0) / 4, least, PRESENT)
+        return (self.evidence >= needed) != self.link.negated
 
     @property
     def factor(self) -> Array:

@@ -84,7 +84,7 @@ NEGATIONS = frozenset({"not", "no", "without", "never"})
 
 _ONE = f"(?:{'|'.join(word for word, own in DIRECTIONS.items() if own not in SIZES)}) "
 _STRESS = "(?:(?:very|far|extreme|most|farthest|furthest) (?:to the |on the )?)*"
-_WHERE = f"{_STRESS}{_ONE}(?:{_ONE}|most |far |hand )*"
+_WHERE = f"{_STRESS}{_ONE}(?:{_ONE}|far |hand )*"
 _SIDE = "(?:(?:side|corner|edge|part|end|row|half|portion|section|area) )"
 _WHOLE = (
     "of (?:(?:the |this )?(?:photo|photograph|picture|pic|image|frame|screen|scene|shot|view)"
@@ -116,7 +116,7 @@ _PHRASES: list[tuple[str, Relation | Place | Literal["named", "nothing"]]] = [
     ("(?:closest|nearest|closer|nearer) (?:to |(?=the |a ))", "nearest"),
     (f"{_FAR}(?:away )?from ", "farthest"),
     ("(?:right|just) (?=above|below|under)", "nothing"),
-    (f"{_STRESS}(?:{_ONE})?(?:left|right) (?:most |hand )?{_SIDE}*(?!of ){_ENDS}", "named"),
+    (f"{_STRESS}(?:{_ONE})?(?:left|right) (?:hand )?{_SIDE}*(?!of ){_ENDS}", "named"),
     ("up (?:front|close) |out front ", Place("front")),
     ("up top ", Place("top")),
 ]

@@ -8,7 +8,7 @@ from synground.lexicon.index import Lexicon
 from synground.text.groups import PARTS_OF, Thing, compounds, is_common, read_group
 from synground.text.languages import in_english
 from synground.text.linking import NO_THINGS, Link, Linker
-from synground.text.places import RELATIONS, SetPhrase, set_phrases
+from synground.text.places import DIRECTIONS, RELATIONS, SetPhrase, set_phrases
 from synground.text.spelling import normalise
 from synground.text.tagging import GROUP_TAGS, Tag, Word, split_words, tag_words
 
@@ -83,12 +83,14 @@ def in_own_words(text: str, lexicon: Lexicon, spans: Sequence[Span] = ()) -> tup
 
 
 def _split_places(words: list[Word]) -> list[Word]:
-    """Make two words each of "top-left" and "right-most"."""
-    result = []
+    """Make two words of "top-left", and one of "right most"."""
+    result: list[Word] = []
     for word in words:
         parts = word.text.split("-")
         is_place = {"left", "right", "most"} & set(parts) and "handed" not in parts
-        result += [word._replace(text=part) for part in parts] if is_place else [word]
+        for part in parts if is_place else [word.text]:
+            if part != "most" or not result or result[-1].text not in DIRECTIONS:
+                result.append(word._replace(text=part))
     return result
 
 
