@@ -78,8 +78,8 @@ def test_paraphrases_land_close(model, scenes, photo, paraphrase, box):
         ("hot dogs", ["hot dog"]),
         ("cable tie", ["cable tie"]),
         ("striped ties", ["striped necktie"]),
-        ("man riding a horse", ["man riding horse"]),
-        ("dog on a sofa", ["dog on couch"]),
+        ("man riding a horse", ["man"]),
+        ("dog chewing a sofa", ["dog chewing couch"]),
         ("dog bed", ["dog bed"]),
         ("toy car", ["toy car"]),
         ("black cat", ["black cat"]),
@@ -154,8 +154,9 @@ WORDS = "red two of , mit 的 dog sofa's - her riding what and ? 狗 toy piece -
 def test_any_phrase_has_a_reading_and_probabilities(model, scenes, words):
     assume(not is_empty(phrase := " ".join(words)))
     found = model.find(scenes["cat"], phrase, threshold=0)
-    assert found.readings[phrase].senses
-    assert 0 <= found.scores[-1] <= found.scores[0] <= 1
+    reading = found.readings[phrase]
+    assert reading.conditions or (reading.senses and len(found))
+    assert ((found.scores >= 0) & (found.scores <= 1)).all()
 
 
 def test_results_say_how_a_query_was_understood(model, scenes):

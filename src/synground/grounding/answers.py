@@ -4,8 +4,8 @@ import numpy as np
 
 from synground.grounding.ordering import split
 from synground.grounding.ranking import Ranking
-from synground.grounding.reasoner import PRESENT, Reasoner
-from synground.grounding.relations import ramp, within
+from synground.grounding.reasoner import FAINT, PRESENT, Reasoner
+from synground.grounding.relations import OWNING, ramp, within
 from synground.grounding.requests import Request
 from synground.results.assembly import Answer
 from synground.text.groups import MANY, Thing
@@ -45,7 +45,7 @@ def matches(reasoner: Reasoner) -> Answer:
     for support in case.supports:
         strength = ramp(support.evidence, -2 * PRESENT, 2 * PRESENT)
         scores *= 1.5 - strength if support.link.negated else strength
-        kept &= support.holds()
+        kept &= support.holds(PRESENT if support.link.relation in OWNING else FAINT)
     scores *= kept
     if order := split(thing.places)[0]:
         members = objects.members(scores)

@@ -51,7 +51,7 @@ def split(places: Sequence[Place]) -> tuple[list[Place], list[Place]]:
 
     "Top left" is one order. In "second from the left in the top row", the row narrows.
     """
-    firm = [place for place in places if place.firm or place.rank > 1]
+    firm = [place for place in places if place.picks]
     ranked = [place for place in firm if place.rank > 1]
     order = (ranked or [place for place in firm if place.direction in SIZES])[:1] or firm
     return order, [place for place in firm if place not in order]

@@ -8,7 +8,7 @@ import numpy as np
 from synground.arrays import Array, softmax
 from synground.boxes import suppress
 from synground.grounding.cues import network_inputs, reasoned_logits
-from synground.grounding.reasoner import Case, Reasoner
+from synground.grounding.reasoner import FAINT, Case, Reasoner
 from synground.grounding.relations import OWNING, ramp
 from synground.heads.grounder import GrounderHead
 from synground.scoring import MAX_IOU
@@ -17,7 +17,6 @@ from synground.scoring import MAX_IOU
 TRUST = 0.55
 UNPROVEN = 0.2  # the highest score of an object that lacks what it must have: below the default
 DOUBT = 1.0  # what that takes from its logit
-FAINT = 0.025  # the least evidence of a thing that a text says is had
 TRACE = 0.01  # the evidence of a place beside another thing, from which nothing is taken away
 
 

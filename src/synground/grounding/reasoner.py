@@ -22,6 +22,7 @@ SHORTLIST: Breadth = 20, 0.6  # to choose one from
 EVERY: Breadth = 100, MAX_IOU  # to report all of
 FLOOR = 0.1  # what an object keeps when a link fails, as the other thing may have been missed
 PRESENT = 0.12  # the evidence from which a link holds
+FAINT = 0.025  # the least that may do, where a miss is the greater fault
 
 
 class Support(NamedTuple):
@@ -39,7 +40,7 @@ class Support(NamedTuple):
     shared: Array
     relative: Array
 
-    def holds(self, least: float = PRESENT) -> Array:
+    def holds(self, least: float) -> Array:
         """Whether each object meets the link, (K,). A denial holds exactly where the link fails.
 
         Where the other thing is faint throughout, less evidence will do, down to `least`.

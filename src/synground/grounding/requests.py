@@ -10,14 +10,14 @@ from synground.arrays import Array
 from synground.lexicon.index import Lexicon
 from synground.text.groups import Thing, concepts_of, is_common
 from synground.text.linking import Link
+from synground.text.places import SIZES
 from synground.text.queries import MAX_QUERIES, QueryEncoder
 from synground.text.readings import Reading
 from synground.text.sentences import Parsed, Span, parse_sentence
-from synground.text.spelling import normalise
 from synground.text.understanding import Query, Vectors
 
+MIN_PARAPHRASED = 0.25  # from this chance, a query is left to paraphrase matching
 MAX_BROADER = 4  # steps up from "umpire" to "person" and the like
-LOOSE = ("acts", "is")  # relations that boxes can neither prove nor rule out
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,14 @@ class Term:
     query: Query
     vectors: Vectors
     meaning: Array
+
+    @property
+    def paraphrased(self) -> float:
+        """The chance that it is another way to name a kind: "thing to sit on"."""
+        reading = self.query.reading
+        if reading.how != "paraphrase":
+            return float(reading.how in ("definition", "description"))
+        return sum(sense.weight for sense in reading.senses if sense.definition)
 
 
 @dataclass(frozen=True)
@@ -55,21 +63,26 @@ class Sought:
     description: Term | None = None
     is_findable: bool = False
 
+    def described(self, description: Term | None) -> "Sought":
+        """With a description, if that says more than the noun."""
+        is_new = description and description.text != self.thing.noun
+        return replace(self, description=description) if is_new else self
+
 
 @dataclass(frozen=True)
 class Request:
     """A text's things and the links between them. `subject` is the number of the one asked for."""
 
     things: tuple[Sought, ...]
-    links: tuple[Link, ...]
-    subject: int
+    links: tuple[Link, ...] = ()
+    subject: int = 0
 
     @property
     def reading(self) -> Reading:
         """The subject's, with what is asked of it."""
         own = self.things[self.subject]
         term = own.noun or own.description
-        conditions = [str(place) for place in own.thing.places if place.firm or place.rank > 1]
+        conditions = [str(place) for place in own.thing.places if place.picks]
         for link in self.links:
             if link.first == self.subject:
                 other = self.things[link.second].thing.words
@@ -79,7 +92,7 @@ class Request:
 
 
 class Requests:
-    """Makes requests.
+    """Makes requests. Threads may share it.
 
     Args:
         queries: Encodes and remembers texts.
@@ -87,25 +100,28 @@ class Requests:
         expert_phrases: The concepts that are found best, which makes them good broader kinds.
     """
 
-    def __init__(self, queries: QueryEncoder, lexicon: Lexicon, expert_phrases: Sequence[str]):
+    def __init__(
+        self, queries: QueryEncoder, lexicon: Lexicon, expert_phrases: Sequence[str]
+    ) -> None:
         self._queries, self._lexicon, self._expert = queries, lexicon, set(expert_phrases)
         self.query = lru_cache(maxsize=MAX_QUERIES)(self._query)
 
     def sentence(self, text: str) -> Request:
         """For `ground`. Only the subject is described to the towers, so they read once."""
         parsed = parse_sentence(text, self._lexicon)
-        things = [self._sought(thing) for thing in parsed.things]
+        things = list(map(self._sought, parsed.things))
         own, described = things[parsed.subject], self._term(parsed.description)
-        if described and self._is_paraphrase(parsed, described):
-            thing = replace(own.thing, colours=described.query.colours)
-            return Request((Sought(thing, described),), (), 0)
-        things[parsed.subject] = _described(own, described)
+        if described and described.paraphrased > 0.5 and self._has_vague_head(parsed):
+            return Request(
+                (Sought(replace(own.thing, colours=described.query.colours), described),)
+            )
+        things[parsed.subject] = own.described(described)
         return Request(tuple(things), parsed.links, parsed.subject)
 
     def caption(self, text: str, spans: Sequence[Span]) -> tuple[Request, list[int]]:
         """For `phrases`; with the number of each span's thing."""
         parsed = parse_sentence(text, self._lexicon, spans)
-        things = [_described(self._sought(t), self._term(t.words)) for t in parsed.things]
+        things = [self._sought(own).described(self._term(own.words)) for own in parsed.things]
 
         def nearness(number: int, span: Span) -> tuple[int, int]:
             start, end = parsed.things[number].span
@@ -116,79 +132,74 @@ class Requests:
 
     def _query(self, text: str) -> Request | None:
         """For `find`: None unless a query has a place or relation that boxes can settle."""
-        lexicon = self._lexicon
-        if lexicon.lookup(text) and not self._has_denial(text):
+        matches = self._lexicon.lookup(text)
+        if matches and matches[0].kind not in ("definition", "description"):
             return None
-        parsed = parse_sentence(text, lexicon)
-        own = parsed.things[parsed.subject]
-        is_placed = any(place.firm or place.rank > 1 for place in own.places)
-        links = self._settled(parsed)
-        if not is_placed and not links:
+        parsed = parse_sentence(text, self._lexicon)
+        own, links = parsed.things[parsed.subject], self._settled(parsed)
+        is_placed, is_denied = any(p.picks for p in own.places), any(k.negated for k in links)
+        if not is_placed and not (links and own.noun):
             return None
-        if own.kind != "person" and (described := self._term(parsed.description)):
-            if self._is_paraphrase(parsed, described, any_head=True):
-                return Request((Sought(own, described),), (), 0) if is_placed else None
-            if not links:
-                return Request((Sought(own, described),), (), 0)
-        linked = {parsed.subject, *(end for link in links for end in (link.first, link.second))}
+        # "Bike with an engine" names a kind. "Person with a helmet" never does.
+        if not is_denied and not (own.kind == "person" and is_common(own.noun, self._lexicon)):
+            is_pointed = any(p.picks and p.direction not in SIZES for p in own.places)
+            whole = None if is_pointed or not links else self._term(text)
+            if matches or (whole and whole.paraphrased > MIN_PARAPHRASED):
+                return None
+            described = self._term(parsed.description) if is_placed else None
+            if described and (described.paraphrased > 0.5 or not links):
+                return Request((Sought(own, described),))
+        linked = {parsed.subject, *(link.second for link in links)}
         things = (
             Sought(thing, self._term(thing.words) if thing.noun and number in linked else None)
             for number, thing in enumerate(parsed.things)
         )
         return Request(tuple(things), links, parsed.subject)
 
-    def _has_denial(self, text: str) -> bool:
-        words = normalise(text).split()
-        return len(words) > 2 and not {"without", "no", "not"}.isdisjoint(words)
-
     def _settled(self, parsed: Parsed) -> tuple[Link, ...]:
-        """The links that reach the subject through things that can be found."""
-        reached, links = {parsed.subject}, []
-        for _ in parsed.links:
-            for link in parsed.links:
+        """The links from the subject onwards that boxes can prove or rule out."""
+        reached, links = [parsed.subject], []
+        for number in reached:
+            for link in (link for link in parsed.links if link.first == number):
                 other = parsed.things[link.second]
-                is_known = bool(other.colours) or self._lexicon.knows(other.noun or "-")
-                is_plain = link.negated or (link.relation not in LOOSE and is_known)
-                if link.first in reached and link.second not in reached and is_plain:
-                    reached.add(link.second)
+                is_plain = link.relation not in ("acts", "is") and self._lexicon.knows(other.noun)
+                if link.relation in ("in", "of"):  # "in focus"
+                    is_plain = self._is_findable(other)
+                if link.relation == "of":  # "glass of milk" is one thing
+                    is_plain &= other.is_alive or any(place.picks for place in other.places)
+                if link.negated or is_plain:
+                    reached.append(link.second)
                     links.append(link)
         return tuple(links)
 
-    def _is_paraphrase(self, parsed: Parsed, described: Term, *, any_head: bool = False) -> bool:
-        """Whether the description is another way to name a kind: "thing to sit on"."""
-        reading, noun = described.query.reading, parsed.things[parsed.subject].noun
-        if any(link.negated for link in parsed.links):
+    def _has_vague_head(self, parsed: Parsed) -> bool:
+        thing = parsed.things[parsed.subject]
+        if thing.is_alive or any(link.negated for link in parsed.links):
             return False
-        own = sum(s.weight for s in reading.senses if s.phrase == described.text)
-        means_more = reading.how in ("definition", "description", "paraphrase") and own < 0.5
-        concepts = concepts_of(noun, self._lexicon) if noun else []
-        is_vague = not is_common(noun or "-", self._lexicon) or any(c.includes for c in concepts)
-        return means_more and (any_head or (is_vague and not parsed.things[0].is_alive))
+        is_class = any(concept.includes for concept in concepts_of(thing.noun, self._lexicon))
+        return is_class or not is_common(thing.noun, self._lexicon)
+
+    def _is_findable(self, thing: Thing) -> bool:
+        return any(c.commonness > 1 or not c.id for c in concepts_of(thing.noun, self._lexicon))
 
     def _sought(self, thing: Thing) -> Sought:
-        concepts = concepts_of(thing.noun, self._lexicon) if thing.noun else []
-        broader = "person" if thing.kind == "person" else None
+        concepts = concepts_of(thing.noun, self._lexicon)
+        broader = "person" if thing.kind == "person" else ""
         if len(concepts) == 1 and not broader:
             kinds = list(self._lexicon.ancestors(concepts).values())[:MAX_BROADER]
             known = [kind.name for kind in kinds if kind.name in self._expert]
             common = [kind.name for kind in kinds if kind.commonness > 1 and not kind.includes]
-            broader = next(iter(known + common * (not concepts[0].commonness)), None)
-        is_findable = any(concept.commonness > 1 or not concept.id for concept in concepts)
-        return Sought(thing, self._term(thing.noun), self._term(broader or ""), None, is_findable)
+            broader = next(iter(known + common * (not concepts[0].commonness)), "")
+        noun = self._term(thing.noun)
+        return Sought(thing, noun, self._term(broader), is_findable=self._is_findable(thing))
 
     def _term(self, text: str) -> Term | None:
         if not text:
             return None
-        query = self._queries.encode((text,))[0]
-        weights = (
-            np.eye(1, len(query.namer), dtype="f")[0] if query.weights is None else query.weights
-        )
+        [query] = self._queries.encode((text,))
+        weights = query.weights
+        if weights is None:
+            weights = np.eye(1, len(query.namer), dtype=np.float32)[0]
         namer, proposer = weights @ query.namer, weights @ query.proposer
-        return Term(
-            text, query, (namer, proposer), namer - self._queries.interpreter.router.namer_mean
-        )
-
-
-def _described(sought: Sought, description: Term | None) -> Sought:
-    is_new = description and description.text != sought.thing.noun
-    return replace(sought, description=description) if is_new else sought
+        mean = self._queries.interpreter.router.namer_mean
+        return Term(text, query, (namer, proposer), namer - mean)

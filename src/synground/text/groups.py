@@ -28,6 +28,7 @@ HEAPS = CROWDS | {"herd", "flock", "bunch", "pile", "stack", "pair"}
 # Before "of", these leave the head to what follows: "half of a pizza", "the back of a bus".
 SIDES = frozenset("back front end edge top bottom corner side".split())
 PARTS_OF = AMOUNTS | CROWDS | SIDES | set("one half part portion number line some".split())
+POSSESSIVES = ("his", "her", "its", "their", "my", "your")
 MANY = 0
 
 
@@ -91,6 +92,8 @@ def read_group(
     own, fixed = _head_group(texts, tags), {at for term in terms for at in term}
     if _is_garment(texts[own.start : own.stop], lexicon):
         fixed.add(own[-1])
+    # "Her right hand" is on her own right, which boxes do not tell.
+    fixed |= {at for at in own if texts[at] in ("left", "right") and texts[at - 1] in POSSESSIVES}
     free = [at for at in range(own.stop) if at not in fixed and texts[at + 1 : at + 2] != ["of"]]
     places, placing = _places(texts, free)
     is_said = [at in fixed or tag not in ("a", "the", "stop") for at, tag in enumerate(tags)]

@@ -185,7 +185,7 @@ def _between(first: Thing, relation: Relation, second: Thing) -> Relation:
     """What a vague word means between two kinds of thing."""
     is_dressed = first.kind == "person" and relation == "in" and not second.noun
     if is_dressed or (second.kind == "worn" and relation in ("in", "holds", "acts")):
-        return "near" if first.kind == "worn" else "wears"
+        return "holds" if first.kind == "worn" else "wears"
     if relation == "holds" and first.kind == second.kind == "person":
         return "near"
     return relation

@@ -30,6 +30,11 @@ class Place(NamedTuple):
     firm: bool = True
     negated: bool = False
 
+    @property
+    def picks(self) -> bool:
+        """Whether it singles things out; "second" does so even without its direction."""
+        return self.firm or self.rank > 1
+
     def __str__(self) -> str:
         return f"{'not ' * self.negated}{self.direction}{f' {self.rank}' * (self.rank > 1)}"
 
@@ -101,6 +106,7 @@ _ENDS = rf"(?=(?:{_OPENERS}|\w+ing) |\W|$)"  # no noun follows
 # The first to match at a word counts. It gives a relation, a place, or those that it names.
 _PHRASES: list[tuple[str, Relation | Place | Literal["named", "nothing"]]] = [
     (f"{_TURNED}{_TO}?(?:the )?(?:{_ONE})+{_ENDS}", "nothing"),
+    (f"(?:worn|carried) on the back {_ENDS}", "nothing"),
     (f"{_NTH}{_NEAR}{_VIEWER}", Place("front")),
     (f"{_NTH}{_FAR}(?:(?:away )?from {_VIEWER}|away (?!from)|back )", Place("back")),
     (f"{_NTH}{_TO}?(?:the )?{_WHERE}{_SIDE}*{_WHOLE}", "named"),
@@ -116,7 +122,7 @@ _PHRASES: list[tuple[str, Relation | Place | Literal["named", "nothing"]]] = [
     ("(?:closest|nearest|closer|nearer) (?:to |(?=the |a ))", "nearest"),
     (f"{_FAR}(?:away )?from ", "farthest"),
     ("(?:right|just) (?=above|below|under)", "nothing"),
-    (f"{_STRESS}(?:{_ONE})?(?:left|right) (?:hand )?{_SIDE}*(?!of ){_ENDS}", "named"),
+    (f"{_STRESS}(?:{_ONE})?(?:left|right) (?:(?:hand )?{_SIDE})*(?!of ){_ENDS}", "named"),
     ("up (?:front|close) |out front ", Place("front")),
     ("up top ", Place("top")),
 ]
