@@ -1,7 +1,7 @@
 """Top-box accuracy of grounding networks side by side, on scenes that are encoded once.
 
 Each row is a model file from `synground pretrain grounder`; "none" is reasoning alone.
-Usage: python benchmarks/grounding.py --sets SET... --models FILE|none...
+Usage: python benchmarks/grounding.py --sets SET... --models FILE|none... [--look-again]
 """
 
 import argparse
@@ -19,12 +19,12 @@ from synground.training.processes import start
 from synground.training.settings import Machine
 
 
-def hits(model, scene, sentence):
+def hits(model, scene, sentence, look_again):
     if sentence.is_caption:
         spans = [target.span for target in sentence.targets]
         answers = [own.found for own in model.phrases(scene, sentence.text, 0, spans=spans)]
     else:
-        answers = [model.ground(scene, sentence.text, 0, look_again=False)]
+        answers = [model.ground(scene, sentence.text, 0, look_again=look_again)]
     for found, target in zip(answers, sentence.targets, strict=True):
         if len(target.boxes):
             yield (box_iou(found.boxes[:1], target.boxes) >= 0.5).any()
@@ -34,6 +34,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sets", nargs="+", required=True)
     parser.add_argument("--models", nargs="+", required=True)
+    parser.add_argument("--look-again", action="store_true")
     arguments = parser.parse_args()
     frozen = Frozen(draw_up(None, None, expert=True), Lexicon(), start(Machine(device="cpu")))
     model = Model(frozen.engine)
@@ -48,7 +49,7 @@ def main():
             for name, model.engine.grounder in heads.items():
                 for sentence in sentences:
                     results[name][sentence.group or data.source.name] += hits(
-                        model, scene, sentence
+                        model, scene, sentence, arguments.look_again
                     )
     for name, groups in results.items():
         print(

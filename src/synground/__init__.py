@@ -15,7 +15,7 @@ from synground.results.phrases import Phrase, Phrases
 from synground.scene import Scene
 from synground.text.readings import Reading
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "DataError",
     "Detection",

@@ -17,6 +17,7 @@ from synground.progress import progress
 from synground.runtime.prepared import choose_runtime
 
 QUERIES = ("person", "cup", "red car")
+SENTENCE = "the shiny cup number {} on the left next to a spoon"
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,9 @@ def measure_speed(
     detectors = set(jobs)
     jobs["New query", "encoded photo"] = lambda _: default.find(scene, f"cup no {next(fresh)}")
     jobs["Known query", "encoded photo"] = lambda _: default.find(scene, QUERIES[-1])
+    jobs["New sentence", "encoded photo"] = lambda _: default.ground(
+        scene, SENTENCE.format(next(fresh)), look_again=False
+    )
 
     chosen = list(islice(cycle(photos), rounds))
     # A GPU records a graph for each new shape, so there every photo is seen once beforehand.

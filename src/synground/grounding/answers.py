@@ -45,7 +45,9 @@ def matches(reasoner: Reasoner) -> Answer:
     for support in case.supports:
         strength = ramp(support.evidence, -2 * PRESENT, 2 * PRESENT)
         scores *= 1.5 - strength if support.link.negated else strength
-        kept &= support.holds(PRESENT if support.link.relation in OWNING else FAINT)
+        # Faint evidence makes an object neither "with" nor "without".
+        is_owned = support.link.relation in OWNING and not support.link.negated
+        kept &= support.holds(PRESENT if is_owned else FAINT)
     scores *= kept
     if order := split(thing.places)[0]:
         members = objects.members(scores)
