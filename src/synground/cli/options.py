@@ -57,6 +57,14 @@ PrecisionOption = Annotated[
 ThreadsOption = Annotated[
     int | None, typer.Option("--threads", min=1, help="CPU threads. Default: one for each core.")
 ]
+RayOption = Annotated[
+    str | None,
+    typer.Option("--ray", help="Run on Ray: local, auto or a cluster's address. Needs the extra."),
+]
+WorkersOption = Annotated[
+    int | None,
+    typer.Option("--workers", min=1, help="With --ray. Default: one for each GPU or four cores."),
+]
 
 DataArgument = Annotated[
     Path, typer.Argument(help="A set's folder, a COCO or LVIS .json, or a YOLO data.yaml.")
