@@ -152,9 +152,9 @@ def _description_token(
     if not sought.description:
         return []
     candidates, objects = scene.candidates, case.objects
-    namer, proposer = sought.description.vectors
+    namer, proposer = sought.description.query.centre
     if sought.noun:
-        namer, proposer = namer - sought.noun.vectors[0], proposer - sought.noun.vectors[1]
+        namer, proposer = namer - sought.noun.query.centre[0], proposer - sought.noun.query.centre[1]
     towers = [
         product(candidates.namer.vectors[objects.places], namer) / 2
         if candidates.namer

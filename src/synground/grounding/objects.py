@@ -86,14 +86,14 @@ def gather(scene: TowerScene, sought: Sought, judge: Judge, most: int, max_iou: 
     rows, sets = np.zeros((0, count), np.float32), np.zeros((0, count), np.int8)
     if terms:
         rows, sets = kind_chances(scene, [t.text for t in terms], [t.query for t in terms], judge)
-    named = rows[0] if sought.noun else _anything(scene)
+    named = rows[0] if sought.noun else anything(scene)
     broader = rows[int(bool(sought.noun))] if sought.broader else named
     described = rows[-1] if sought.description else named
     own_sets = sets[: bool(sought.noun) + bool(sought.broader)].max(axis=0, initial=0)
     boxes = reported_boxes(scene.candidates)[own_sets, np.arange(count)]
     strengths = np.maximum(_kind(named, broader, described), BROADER_SHARE * broader)
     if sought.description:  # the noun may be misread
-        strengths = strengths + 0.02 * _anything(scene)
+        strengths = strengths + 0.02 * anything(scene)
     strengths[(boxes[:, 2:] <= boxes[:, :2]).any(axis=1)] = -1
     least = max(0, float(np.sort(strengths)[-4 * most :].min(initial=1)))
     places = suppress(boxes, strengths[None], least, max_iou)[1][:most]
@@ -131,7 +131,7 @@ def agreed_boxes(scene: TowerScene, sought: Sought, objects: Objects) -> tuple[A
     return boxes.astype(np.float32), chances.sum(axis=1)
 
 
-def _anything(scene: TowerScene) -> Array:
+def anything(scene: TowerScene) -> Array:
     """The chance (R,) that a candidate is a whole object of any kind."""
     candidates = scene.candidates
     chances = 0.6 * sigmoid(candidates.proposer.bank + 1.5)

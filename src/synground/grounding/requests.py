@@ -4,17 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-import numpy as np
-
 from synground.arrays import Array
 from synground.lexicon.index import Lexicon
+from synground.text.example import Example
 from synground.text.groups import Thing, concepts_of, is_common
 from synground.text.linking import Link
 from synground.text.places import SIZES
 from synground.text.queries import MAX_QUERIES, QueryEncoder
 from synground.text.readings import Reading
 from synground.text.sentences import Parsed, Span, parse_sentence
-from synground.text.understanding import Query, Vectors
+from synground.text.understanding import Query
 
 MIN_PARAPHRASED = 0.25  # from this chance, a query is left to paraphrase matching
 MAX_BROADER = 4  # steps up from "umpire" to "person" and the like
@@ -27,13 +26,11 @@ class Term:
     Attributes:
         text: A taught head may know it by name.
         query: All its senses.
-        vectors: One in each text space: a paraphrase's mean, or else the first sense's.
-        meaning: The namer's, less the mean of all concepts', (Dn,).
+        meaning: The namer's vector, less the mean of all concepts', (Dn,).
     """
 
     text: str
     query: Query
-    vectors: Vectors
     meaning: Array
 
     @property
@@ -104,7 +101,7 @@ class Requests:
         self, queries: QueryEncoder, lexicon: Lexicon, expert_phrases: Sequence[str]
     ) -> None:
         self._queries, self._lexicon, self._expert = queries, lexicon, set(expert_phrases)
-        self.query = lru_cache(maxsize=MAX_QUERIES)(self._query)
+        self._remembered = lru_cache(maxsize=MAX_QUERIES)(self._query)
 
     def sentence(self, text: str) -> Request:
         """For `ground`. Only the subject is described to the towers, so they read once."""
@@ -130,8 +127,11 @@ class Requests:
         numbers = [max(range(len(things)), key=lambda n: nearness(n, span)) for span in spans]
         return Request(tuple(things), parsed.links, parsed.subject), numbers
 
-    def _query(self, text: str) -> Request | None:
+    def query(self, text: str) -> Request | None:
         """For `find`: None unless a query has a place or relation that boxes can settle."""
+        return None if isinstance(text, Example) else self._remembered(text)
+
+    def _query(self, text: str) -> Request | None:
         matches = self._lexicon.lookup(text)
         if matches and matches[0].kind not in ("definition", "description"):
             return None
@@ -197,9 +197,4 @@ class Requests:
         if not text:
             return None
         [query] = self._queries.encode((text,))
-        weights = query.weights
-        if weights is None:
-            weights = np.eye(1, len(query.namer), dtype=np.float32)[0]
-        namer, proposer = weights @ query.namer, weights @ query.proposer
-        mean = self._queries.interpreter.router.namer_mean
-        return Term(text, query, (namer, proposer), namer - mean)
+        return Term(text, query, query.centre[0] - self._queries.interpreter.router.namer_mean)

@@ -13,6 +13,7 @@ from synground.heads.taught import Classes, TaughtHead, taught_inputs
 from synground.lexicon.index import term_key
 from synground.scene import EXPERT, OPEN, TAUGHT, Candidates, Regions
 from synground.text.colours import without_colours
+from synground.text.example import Example
 from synground.text.understanding import Query, Vectors, stack_vectors
 
 
@@ -91,7 +92,7 @@ class Judge:
 
     def meant(self, text: str, query: Query) -> list[list[int]]:
         """The taught classes that each of a query's senses is. A class's name means it alone."""
-        key = term_key(text)
+        key = "" if isinstance(text, Example) else term_key(text)  # its label means nothing
         own = self._by_name.get(key) or (query.colours and self._by_name.get(without_colours(key)))
         if own:
             return [own] * len(query.phrases)
@@ -103,7 +104,7 @@ class Judge:
 
     def is_named(self, text: str) -> bool:
         """Whether a query is a taught class's own name."""
-        return bool(self._by_name) and term_key(text) in self._by_name
+        return bool(self._by_name) and not isinstance(text, Example) and term_key(text) in self._by_name
 
     def _untaught(
         self, candidates: Candidates, votes: Votes, phrases: Sequence[str]

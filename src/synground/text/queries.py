@@ -6,6 +6,7 @@ from collections import OrderedDict
 from collections.abc import Iterable
 
 from synground.errors import QueryError
+from synground.text.example import Example
 from synground.text.spelling import is_empty, normalise
 from synground.text.understanding import Interpreter, Query
 
@@ -19,11 +20,13 @@ def check_queries(queries: Queries) -> tuple[str, ...]:
     """The distinct queries, in order. Raises `QueryError` for any that cannot be one."""
     if isinstance(queries, str | bytes) or not isinstance(queries, Iterable):
         queries = [queries]
-    distinct: dict[str, None] = {}
+    distinct: dict[str, str] = {}
     for count, text in enumerate(queries, 1):
         if count > MAX_QUERIES:
             raise QueryError(f"too many queries: the limit is {MAX_QUERIES}")
-        distinct[check_text(text, "query")] = None
+        first = distinct.setdefault(check_text(text, "query"), text)
+        if first is not text and (isinstance(first, Example) or isinstance(text, Example)):
+            raise QueryError(f"two queries are called {text!r}: give the example another label")
     if not distinct:
         raise QueryError("no query given: name at least one thing to find")
     return tuple(distinct)
@@ -38,6 +41,8 @@ def check_text(text: object, kind: str) -> str:
             f"the {kind} {text[:40]!r}... is too long: {len(text)} characters, "
             f"and the limit is {MAX_CHARACTERS}"
         )
+    if isinstance(text, Example) and kind != "query":
+        raise QueryError(f"an example is a query for find, and cannot be a {kind}")
     if is_empty(text):
         raise QueryError(f"the {kind} {text!r} is empty")
     return text
@@ -66,10 +71,10 @@ class QueryEncoder:
     def encode(self, texts: tuple[str, ...]) -> list[Query]:
         """Encode what `check_queries` returned."""
         with self._lock:
-            for text in texts:
+            for text in (text for text in texts if not isinstance(text, Example)):
                 if text not in self._remembered:
                     self._remembered[text] = self.interpreter.understand(normalise(text))
                 self._remembered.move_to_end(text)
             while len(self._remembered) > MAX_QUERIES:
                 self._remembered.popitem(last=False)
-            return [self._remembered[text] for text in texts]
+            return [t.query if isinstance(t, Example) else self._remembered[t] for t in texts]

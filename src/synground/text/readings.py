@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from synground.lexicon.file import Kind
 
-How = Kind | Literal["paraphrase", "as written"]
+How = Kind | Literal["paraphrase", "as written", "example"]
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Reading:
     """How a query was understood. Queries with equal senses, colours and opposites find the same.
 
     Attributes:
-        how: Which of the lexicon's terms the query is; else "paraphrase" or "as written".
+        how: Which of the lexicon's terms the query is; else "paraphrase", "as written" or "example".
         senses: What is searched for.
         includes: Names of the narrower concepts that are searched for too.
         colours: Those that an object must have one of.
@@ -46,7 +46,7 @@ class Reading:
     conditions: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        if self.how == "paraphrase":
+        if self.how in ("paraphrase", "example"):
             meant = ", ".join(f"{sense.phrase} {sense.weight:.0%}" for sense in self.senses)
         else:
             meant = " or ".join(sense.phrase for sense in self.senses)

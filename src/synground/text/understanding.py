@@ -61,6 +61,13 @@ class Query:
         attribute = f"{_attribute(self.colours)} "
         return tuple(phrase.removeprefix(attribute) for phrase in self.phrases)
 
+    @cached_property
+    def centre(self) -> Vectors:
+        """One vector in each space: a paraphrase's mean, or else the first sense's."""
+        if self.weights is None:
+            return self.namer[0], self.proposer[0]
+        return self.weights @ self.namer, self.weights @ self.proposer
+
     def join(self, values: Array) -> Array:
         """Its senses' values (..., S) as one (...): a paraphrase's mean, otherwise the best."""
         if self.weights is None:
