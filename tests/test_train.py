@@ -175,3 +175,13 @@ def test_a_crop_keeps_cuts_or_drops_each_object():
     cropped = within(example, (0, 0, 0.5, 0.5))
     np.testing.assert_allclose(cropped.boxes, [[0.2, 0.2, 0.6, 0.6], [0.8, 0, 1, 0.4]], atol=1e-6)
     assert (cropped.classes.tolist(), cropped.counted.tolist()) == ([0, 1], [True, False])
+
+
+def test_a_released_file_grounds_sentences_on_its_taught_classes(photos):
+    released = synground.load(STORED / "stickers-v1.safetensors", device="cpu")
+    image, objects = sticker_photo(photos, 0)
+    scene = released.encode(image)
+    for name, _ in objects:
+        expected = released.find(scene, name).boxes[0]
+        for ask in (released.ground, released.find):
+            assert iou(ask(scene, f"the {name} on the left").boxes[0], expected) > 0.95

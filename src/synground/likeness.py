@@ -1,7 +1,7 @@
 """Boxes in a scene as a query for more like them.
 
-The example becomes a vector in each text space, so all that scores words scores it too: the concepts
-that it looks like, plus how it differs from the rest of its photo.
+The example becomes a vector in each text space, so all that scores words scores it too: the
+concepts that it looks like, plus how it differs from the rest of its photo.
 """
 
 from collections.abc import Callable
@@ -30,7 +30,7 @@ SHOWN = "the example"
 
 
 def check_boxes(scene: TowerScene, boxes: object) -> Array:
-    """One box or several as xyxy pixels (N, 4). Raises `QueryError` unless they are in the photo."""
+    """One box or several as xyxy pixels (N, 4). Raises `QueryError` unless in the photo."""
     try:
         table = np.atleast_2d(np.asarray(boxes, dtype=np.float32))
     except (TypeError, ValueError) as error:

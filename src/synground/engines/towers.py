@@ -64,8 +64,7 @@ class TowerEngine:
         self.judge = Judge(heads.region, heads.taught, self.parts.interpreter.vectors)
         self.scenes = SceneEncoder(self.parts, look, self.judge, self.weights)
         self.queries = QueryEncoder(self.parts.interpreter)
-        expert_phrases = heads.region.expert_phrases if heads.region else ()
-        self.requests = Requests(self.queries, lexicon, expert_phrases)
+        self.requests = Requests(self.queries, lexicon, self.judge)
         self.grounder, self._zoom = heads.grounder, Zoom(self.scenes)
 
     @property

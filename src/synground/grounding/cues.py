@@ -154,7 +154,8 @@ def _description_token(
     candidates, objects = scene.candidates, case.objects
     namer, proposer = sought.description.query.centre
     if sought.noun:
-        namer, proposer = namer - sought.noun.query.centre[0], proposer - sought.noun.query.centre[1]
+        plain = sought.noun.query.centre
+        namer, proposer = namer - plain[0], proposer - plain[1]
     towers = [
         product(candidates.namer.vectors[objects.places], namer) / 2
         if candidates.namer

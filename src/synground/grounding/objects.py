@@ -11,7 +11,7 @@ from synground.grounding.relations import ramp, within
 from synground.grounding.requests import Sought, Term
 from synground.heads.cues import Votes
 from synground.heads.judge import Judge
-from synground.scene import TowerScene
+from synground.scene import TAUGHT, TowerScene
 from synground.scoring import discount, kind_chances, reported_boxes, rival_odds
 
 SAME_OBJECT = 0.65  # candidates that overlap this much pool their chances
@@ -31,6 +31,7 @@ class Objects:
         described: That of its description, or else `named`, (K,).
         colour: Log-odds of its colours against the others, with slack; 0 without any, (K,).
         likeness: Log-odds of the noun against its opposites, likewise, (K,).
+        taught: Whether its box is a taught head's, (K,).
     """
 
     places: Array
@@ -40,6 +41,7 @@ class Objects:
     described: Array
     colour: Array
     likeness: Array
+    taught: Array
 
     @cached_property
     def kind(self) -> Array:
@@ -90,6 +92,7 @@ def gather(scene: TowerScene, sought: Sought, judge: Judge, most: int, max_iou: 
     broader = rows[int(bool(sought.noun))] if sought.broader else named
     described = rows[-1] if sought.description else named
     own_sets = sets[: bool(sought.noun) + bool(sought.broader)].max(axis=0, initial=0)
+    own_sets[(sets == TAUGHT).any(axis=0)] = TAUGHT
     boxes = reported_boxes(scene.candidates)[own_sets, np.arange(count)]
     strengths = np.maximum(_kind(named, broader, described), BROADER_SHARE * broader)
     if sought.description:  # the noun may be misread
@@ -103,16 +106,17 @@ def gather(scene: TowerScene, sought: Sought, judge: Judge, most: int, max_iou: 
     )
     is_taught = bool(sought.noun and judge.is_named(sought.noun.text))  # its labels define it
     contrasts = sought.noun.query.contrasts if sought.noun and not is_taught else None
-    is_own = sought.noun and sought.noun.text != sought.thing.noun  # the colour is in the name
-    odds = rival_odds(scene, () if is_taught and is_own else sought.thing.colours, contrasts)
+    odds = rival_odds(scene, sought.thing.colours, contrasts)
     colour, likeness = (part[places] for part in odds)
-    return Objects(places, boxes[places], named, broader, described, colour, likeness)
+    taught = own_sets[places] == TAUGHT
+    return Objects(places, boxes[places], named, broader, described, colour, likeness, taught)
 
 
 def agreed_boxes(scene: TowerScene, sought: Sought, objects: Objects) -> tuple[Array, Array]:
     """Each object's box (K, 4) as the mean of the towers' boxes for the noun there, and their sum.
 
-    A street or a beach has no sharp outline, and one box for it is a guess. The expert's are kept.
+    A street or a beach has no sharp outline, and one box for it is a guess. Taught boxes and the
+    expert's are kept.
     """
     candidates, term = scene.candidates, sought.noun or sought.description
     if term is None:
@@ -125,9 +129,10 @@ def agreed_boxes(scene: TowerScene, sought: Sought, objects: Objects) -> tuple[A
     chances = (overlaps > 0.25) * is_free * sigmoid(term.query.join(votes.logits().T))
     weights = chances * np.sqrt(box_area(candidates.boxes))
     boxes = (weights @ candidates.boxes + 1e-6 * objects.boxes) / (weights.sum(1)[:, None] + 1e-6)
+    kept = objects.taught
     if expert := candidates.expert:
-        sure = (expert.overlaps > 0.6) & (expert.chances.max(axis=0) > 0.8)
-        boxes[sure[objects.places]] = objects.boxes[sure[objects.places]]
+        kept = kept | ((expert.overlaps > 0.6) & (expert.chances.max(axis=0) > 0.8))[objects.places]
+    boxes[kept] = objects.boxes[kept]
     return boxes.astype(np.float32), chances.sum(axis=1)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from synground.arrays import Array
+from synground.heads.judge import Judge
 from synground.lexicon.index import Lexicon
 from synground.text.example import Example
 from synground.text.groups import Thing, concepts_of, is_common
@@ -94,18 +95,17 @@ class Requests:
     Args:
         queries: Encodes and remembers texts.
         lexicon: The known terms.
-        expert_phrases: The concepts that are found best, which makes them good broader kinds.
+        judge: Knows the taught names, and the expert's classes, which make good broader kinds.
     """
 
-    def __init__(
-        self, queries: QueryEncoder, lexicon: Lexicon, expert_phrases: Sequence[str]
-    ) -> None:
-        self._queries, self._lexicon, self._expert = queries, lexicon, set(expert_phrases)
+    def __init__(self, queries: QueryEncoder, lexicon: Lexicon, judge: Judge) -> None:
+        self._queries, self._lexicon, self._judge = queries, lexicon, judge
+        self._expert = set(judge.region.expert_phrases if judge.region else ())
         self._remembered = lru_cache(maxsize=MAX_QUERIES)(self._query)
 
     def sentence(self, text: str) -> Request:
         """For `ground`. Only the subject is described to the towers, so they read once."""
-        parsed = parse_sentence(text, self._lexicon)
+        parsed = self._parse(text)
         things = list(map(self._sought, parsed.things))
         own, described = things[parsed.subject], self._term(parsed.description)
         if described and described.paraphrased > 0.5 and self._has_vague_head(parsed):
@@ -117,7 +117,7 @@ class Requests:
 
     def caption(self, text: str, spans: Sequence[Span]) -> tuple[Request, list[int]]:
         """For `phrases`; with the number of each span's thing."""
-        parsed = parse_sentence(text, self._lexicon, spans)
+        parsed = self._parse(text, spans)
         things = [self._sought(own).described(self._term(own.words)) for own in parsed.things]
 
         def nearness(number: int, span: Span) -> tuple[int, int]:
@@ -133,9 +133,10 @@ class Requests:
 
     def _query(self, text: str) -> Request | None:
         matches = self._lexicon.lookup(text)
-        if matches and matches[0].kind not in ("definition", "description"):
+        is_term = matches and matches[0].kind not in ("definition", "description")
+        if is_term or self._judge.is_named(text):  # "top left corner" may be a class
             return None
-        parsed = parse_sentence(text, self._lexicon)
+        parsed = self._parse(text)
         own, links = parsed.things[parsed.subject], self._settled(parsed)
         is_placed, is_denied = any(p.picks for p in own.places), any(k.negated for k in links)
         if not is_placed and not (links and own.noun):
@@ -155,6 +156,15 @@ class Requests:
             for number, thing in enumerate(parsed.things)
         )
         return Request(tuple(things), links, parsed.subject)
+
+    def _parse(self, text: str, spans: Sequence[Span] = ()) -> Parsed:
+        """A taught class's name is one noun, whatever colours are in it."""
+        parsed = parse_sentence(text, self._lexicon, spans)
+        things = (
+            replace(own, noun=own.words, colours=()) if self._judge.is_named(own.words) else own
+            for own in parsed.things
+        )
+        return replace(parsed, things=tuple(things))
 
     def _settled(self, parsed: Parsed) -> tuple[Link, ...]:
         """The links from the subject onwards that boxes can prove or rule out."""

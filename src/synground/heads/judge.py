@@ -104,7 +104,11 @@ class Judge:
 
     def is_named(self, text: str) -> bool:
         """Whether a query is a taught class's own name."""
-        return bool(self._by_name) and not isinstance(text, Example) and term_key(text) in self._by_name
+        return (
+            bool(self._by_name)
+            and not isinstance(text, Example)
+            and term_key(text) in self._by_name
+        )
 
     def _untaught(
         self, candidates: Candidates, votes: Votes, phrases: Sequence[str]

@@ -6,7 +6,7 @@ from synground.text.understanding import Query
 
 
 class Example(str):
-    """Made by `Model.example`, and accepted wherever `find` takes a query. As text, it is its label.
+    """Made by `Model.example`, and accepted wherever `find` takes a query. As text, its label.
 
     Attributes:
         query: The example in both text spaces.

@@ -28,7 +28,7 @@ class Reading:
     """How a query was understood. Queries with equal senses, colours and opposites find the same.
 
     Attributes:
-        how: Which of the lexicon's terms the query is; else "paraphrase", "as written" or "example".
+        how: Which of the lexicon's terms it is; else "paraphrase", "as written" or "example".
         senses: What is searched for.
         includes: Names of the narrower concepts that are searched for too.
         colours: Those that an object must have one of.
