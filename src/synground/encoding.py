@@ -17,6 +17,7 @@ from synground.photos.reading import Photo, PhotoSource, read_photo
 from synground.runtime.base import EXPERT_CELL, Network
 from synground.runtime.prepared import Prepared
 from synground.scene import Candidates, Detections, Evidence, Regions, TowerScene, contrast
+from synground.windows import place
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,6 @@ DETAILS = {
 DENSE_PATCHES = 600
 MAX_BOXES = 320  # of each window, the likeliest to be anything; the rest hold 1% of objects
 HALF_SHARE = 0.6
-CUT_MARGIN = 0.02  # a box this near a half's inner edge, as a share of its side, was cut by it
 MIN_CONTRAST = 4  # grey levels; a flatter photo is blank
 MIN_COLOUR_SHARE = 0.01
 Outputs = tuple[Array, ...]
@@ -200,19 +200,6 @@ def _regions(proposals: Proposals, named: Outputs | None, detected: Outputs | No
         namer = Evidence(vectors, np.zeros_like(bank), bank)
     expert = Detections(*detected) if detected else None
     return replace(proposals.regions, namer=namer, expert=expert)
-
-
-def place(shares: Array, frame: Array, size: tuple[int, int]) -> tuple[Array, Array]:
-    """Boxes in a window as shares of the photo (R, 4), and which are whole objects (R,).
-
-    `frame` (4,) is the window as shares of a photo of that size.
-    """
-    shares = shares.clip(0, 1)
-    boxes = (np.tile(frame[:2], 2) + shares * np.tile(frame[2:] - frame[:2], 2)).clip(0, 1)
-    outline = np.array([0, 0, 1, 1])
-    cut = ((np.abs(shares - outline) < CUT_MARGIN) & (frame != outline)).any(axis=1)
-    sliver = ((boxes[:, 2:] - boxes[:, :2]) * size < 1).any(axis=1)  # as in the padding
-    return boxes.astype(np.float32), ~cut & ~sliver
 
 
 def _is_blank(photo: Photo) -> bool:

@@ -1,8 +1,6 @@
 """A second, closer look at the places where a tiny thing may be."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -10,20 +8,20 @@ from PIL import Image
 
 from synground.arrays import Array
 from synground.boxes import box_area
-from synground.encoding import SceneEncoder, place
+from synground.encoding import SceneEncoder
 from synground.grounding.ranking import Ranking
 from synground.grounding.reasoner import Reasoner
 from synground.grounding.relations import centres, sides, within
 from synground.photos.reading import read_photo
 from synground.photos.views import pixel_window
-from synground.scene import Candidates, Evidence, Opinion, TowerScene
+from synground.scene import OPEN, Candidates, TowerScene
+from synground.windows import WHOLE, joined, placed, taken
 
 Look = tuple[Candidates, Array]  # and their colours
 TINY = 0.006  # of the photo's area
 LEAST_FIT, UNSURE, SURE = 0.08, 0.3, 0.8
 MAX_WINDOWS = 2
 LARGE = 1200  # pixels on the long side, from which the first look misses much
-WHOLE = np.array([0.0, 0, 1, 1])
 REMEMBERED = 8  # closer looks for each scene
 SPAN = 0.33  # a window's least side, as a share of the photo's long side
 
@@ -86,47 +84,11 @@ class Zoom:
             self._kept[scene] = dict(list(looks.items())[-REMEMBERED:])
         own = [(scene.candidates, scene.colours), *(looks[window.tobytes()] for window in windows)]
         candidates, colours = zip(*own, strict=True)
-        return replace(scene, candidates=_joined(candidates), colours=np.concatenate(colours))
+        return replace(scene, candidates=joined(candidates), colours=np.concatenate(colours))
 
     def _look(self, scene: TowerScene, image: Image.Image, window: Array) -> Look:
         frame = pixel_window(window, image.size)
         [look] = self._encoder.encode([self._encoder.read(image.crop(frame))])
-        shares, size = np.divide(frame, image.size * 2), (scene.width, scene.height)
-        sets, whole = zip(
-            *(place(b, shares, size) for b in look.candidates.box_sets()), strict=True
-        )
-        return _taken(look.candidates, sets, whole[0]), look.colours[whole[0]]
-
-
-def _taken(candidates: Candidates, box_sets: Sequence[Array], kept: Array) -> Candidates:
-    """Some candidates, with other boxes in place of their `box_sets`."""
-
-    def evidence(own: Evidence) -> Evidence:
-        return Evidence(own.vectors[kept], own.offsets[kept], own.bank[kept])
-
-    def opinion(own: Opinion | None, boxes: Array) -> Opinion | None:
-        return own and Opinion(
-            boxes[kept], own.chances[:, kept], own.overlaps[kept[: len(own.overlaps)]]
-        )
-
-    return Candidates(
-        box_sets[0][kept],
-        evidence(candidates.proposer),
-        candidates.namer and evidence(candidates.namer),
-        None if candidates.quality is None else candidates.quality[kept],
-        opinion(candidates.expert, box_sets[1]),
-        opinion(candidates.taught, box_sets[2]),
-    )
-
-
-def _joined(parts: Sequence[Candidates]) -> Candidates:
-    def join(values: Sequence[Any], name: str = "") -> Any:
-        if values[0] is None:
-            return None
-        if isinstance(values[0], np.ndarray):
-            return np.concatenate(values, axis=int(name == "chances"))
-        return type(values[0])(
-            **{n: join([vars(v)[n] for v in values], n) for n in vars(values[0])}
-        )
-
-    return join(parts)
+        size = scene.width, scene.height
+        candidates, whole = placed(look.candidates, np.divide(frame, image.size * 2), size)
+        return taken(candidates, whole[OPEN]), look.colours[whole[OPEN]]
