@@ -71,7 +71,7 @@ def test_the_figures_are_those_of_eval(run, taught):
     assert sum(verdict.status == "seen" for verdict in seen.values()) == 8
 
 
-@pytest.mark.parametrize("detail", ["fast", "detailed"])
+@pytest.mark.parametrize("detail", ["fast", "detailed", "tiled"])
 def test_it_works_at_every_detail(run, fresh, detail):
     assert_finds_each_sticker(synground.load(run.path, device="cpu", detail=detail), *fresh)
 

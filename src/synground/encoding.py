@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import TypeVar
 
 import numpy as np
+from PIL import Image
 
 from synground.arrays import Array, unit
 from synground.heads.judge import Judge
@@ -17,6 +18,8 @@ from synground.photos.reading import Photo, PhotoSource, read_photo
 from synground.runtime.base import EXPERT_CELL, Network
 from synground.runtime.prepared import Prepared
 from synground.scene import Candidates, Detections, Evidence, Regions, TowerScene, contrast
+from synground.tiling import layout
+from synground.tiling.merging import merged
 from synground.windows import place
 
 
@@ -29,18 +32,21 @@ class Detail:
         namer_patches: The size of the namer's input; 0 leaves the namer out.
         expert_cells: Likewise the expert's.
         zoom: The proposer also looks at the photo's two halves, which finds more small objects.
+        tiled: Every network also looks at overlapping tiles.
     """
 
     max_stretch: float
     namer_patches: int
     expert_cells: int
     zoom: bool = False
+    tiled: bool = field(default=False, repr=False)  # the repr names caches of single looks
 
 
 DETAILS = {
     "fast": Detail(max_stretch=1.17, namer_patches=0, expert_cells=0),
     "default": Detail(max_stretch=1.8, namer_patches=240, expert_cells=240),
     "detailed": Detail(max_stretch=1.8, namer_patches=280, expert_cells=600, zoom=True),
+    "tiled": Detail(max_stretch=1.8, namer_patches=240, expert_cells=240, tiled=True),
 }
 DENSE_PATCHES = 600
 MAX_BOXES = 320  # of each window, the likeliest to be anything; the rest hold 1% of objects
@@ -54,13 +60,17 @@ B = TypeVar("B")
 
 @dataclass(frozen=True)
 class Inputs:
-    """A decoded photo, resized for each network. The proposer has a view of each window."""
+    """A decoded photo, resized for each network. The proposer has a view of each window.
+
+    Tiles are cut out and resized only when their turn comes.
+    """
 
     photo: Photo
     windows: list[views.Window]
     proposer: list[views.View]
     namer: views.View | None
     expert: views.View | None
+    tiles: Sequence[views.Window] = ()
 
 
 @dataclass(frozen=True)
@@ -90,13 +100,25 @@ class SceneEncoder:
 
     def read(self, source: PhotoSource) -> Inputs:
         """Decode and resize one photo."""
+        if not self.detail.tiled:
+            return self.read_untiled(source)
+        photo = read_photo(source, min_side=layout.DECODED_SIDE)
+        whole = self._read_window(photo.image, (0, 0, *photo.image.size))
+        windows = [(0, 0, *photo.image.size)]
+        return replace(whole, photo=photo, windows=windows, tiles=layout.tiles(photo.image.size))
+
+    def _read_window(self, image: Image.Image, window: views.Window) -> Inputs:
+        return self.read_untiled(views.reduced(image, window, self.side))
+
+    def read_untiled(self, source: PhotoSource) -> Inputs:
+        """`read`, without any tiles."""
         shapes, detail = self._parts.shapes, self.detail
         side = shapes.proposer_side
         photo = read_photo(source, min_side=round(side / HALF_SHARE) if detail.zoom else side)
         image = photo.image
         windows = [(0, 0, *image.size), *(views.halves(image.size, HALF_SHARE) * detail.zoom)]
         sizes = (detail.namer_patches, shapes.namer_patch), (detail.expert_cells, EXPERT_CELL)
-        proposer, others = self._both(
+        proposer, (namer, expert) = self._both(
             lambda: [
                 views.padded_view(part, side)
                 if shapes.proposer_pads
@@ -105,7 +127,7 @@ class SceneEncoder:
             ],
             lambda: [views.proportional_view(image, *size) if size[0] else None for size in sizes],
         )
-        return Inputs(photo, windows, proposer, *others)
+        return Inputs(photo, windows, proposer, namer, expert)
 
     def _both(self, first: Callable[[], A], second: Callable[[], B]) -> tuple[A, B]:
         """Do two jobs, at the same time if the runtime has cores for that."""
@@ -117,6 +139,20 @@ class SceneEncoder:
 
     def encode(self, batch: Sequence[Inputs]) -> list[TowerScene]:
         """Encode photos, each independently of the others."""
+        return list(map(self._with_tiles, batch, self._look(batch)))
+
+    def _with_tiles(self, inputs: Inputs, whole: TowerScene) -> TowerScene:
+        image, size = inputs.photo.image, self._parts.runtime.batch_size
+        read = ((tile, self._read_window(image, tile)) for tile in inputs.tiles)
+        waiting = ((tile, own) for tile, own in read if not _is_blank(own.photo))
+        scenes, frames = [whole], [inputs.windows[0]]
+        while batch := dict(islice(waiting, size)):
+            # Only their candidates are needed, so their pixels are let go.
+            scenes += (replace(scene, backdrop=b"") for scene in self._look([*batch.values()]))
+            frames += batch
+        return merged(scenes, np.divide(frames, image.size * 2)) if len(scenes) > 1 else whole
+
+    def _look(self, batch: Sequence[Inputs]) -> list[TowerScene]:
         pairs = zip(batch, self.regions(batch), strict=True)
         return [self.scene(item.photo, self._judge.candidates(regions)) for item, regions in pairs]
 

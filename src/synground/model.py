@@ -242,7 +242,7 @@ def load(
             checkpoint, to propose the boxes. Or Grounding DINO: a checkpoint's folder or hub id,
             or a file from `synground pretrain ovvg`.
         device: "cpu", "cuda", "cuda:1", "mps"; by default CUDA if there is one.
-        detail: "fast", "default" or "detailed".
+        detail: "fast", "default", "detailed", or "tiled" for small objects in large photos.
         precision: By default "int8" on the CPU and "float16" elsewhere; "float32" is the reference.
         namer: A folder or hub id of a SigLIP 2 checkpoint, or a SynCLIP file, to name the boxes.
         lexicon: A lexicon file of your own terms, or several; they outrank the built-in ones.

@@ -85,6 +85,7 @@ class Candidates:
         quality: The region head's logit of how tightly each box fits, (R,).
         expert: On its classes, if it was used.
         taught: On a user's classes, if the model was taught any.
+        tiling: The looks that they came from, at `detail="tiled"`.
     """
 
     boxes: Array
@@ -93,10 +94,60 @@ class Candidates:
     quality: Array | None = None
     expert: Opinion | None = None
     taught: Opinion | None = None
+    tiling: "Tiling | None" = None
 
     def box_sets(self) -> Array:
         """The boxes (3, R, 4) for `OPEN`, `EXPERT` and `TAUGHT` classes."""
         return np.stack([(part or self).boxes for part in (self, self.expert, self.taught)])
+
+
+@dataclass(frozen=True)
+class Look:
+    """A tile or the whole photo, as a photo of its own.
+
+    Attributes:
+        candidates: N of them, in shares of its own sides.
+        uncut: Which are the scene's too, (N,). The others run over its edge.
+    """
+
+    candidates: Candidates
+    uncut: Array
+
+
+@dataclass(frozen=True)
+class Ballot:
+    """V votes of L looks on R boxes. A look votes with the best of its own boxes in that place.
+
+    Attributes:
+        boxes: xyxy shares of the photo, (R, 4).
+        in_view: Whether each lies wholly in each look, (R, L).
+        voters: Positions of the boxes that vote, one vote's after another's.
+        starts: Where each vote's begin among them, (V,).
+        subjects: The box that each vote is on, (V,).
+        weights: Each vote's share, (V,). Looks that saw nothing there hold the rest.
+    """
+
+    boxes: Array
+    in_view: Array
+    voters: Array
+    starts: Array
+    subjects: Array
+    weights: Array
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """How R candidates were put together.
+
+    Attributes:
+        looks: The whole photo first. The candidates are their uncut ones, in order.
+        origins: Each candidate's look, (R,).
+        ballots: For each of the `box_sets`.
+    """
+
+    looks: tuple[Look, ...]
+    origins: Array
+    ballots: tuple[Ballot, ...]
 
 
 @dataclass(frozen=True, eq=False)

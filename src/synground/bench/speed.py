@@ -51,7 +51,9 @@ def measure_speed(
     threads = threads or torch.get_num_threads()
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)  # random weights could otherwise slow a peer unfairly
-    models = {name: synground.load(device=device, detail=name, threads=threads) for name in DETAILS}
+    # A tiled photo's time follows its size: benchmarks/small_objects.py measures that.
+    details = [name for name, detail in DETAILS.items() if not detail.tiled]
+    models = {name: synground.load(device=device, detail=name, threads=threads) for name in details}
     default = models["default"]
     scene, fresh = default.encode(photos[0]), count()
 

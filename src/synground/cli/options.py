@@ -11,6 +11,7 @@ class DetailName(StrEnum):
     FAST = "fast"
     DEFAULT = "default"
     DETAILED = "detailed"
+    TILED = "tiled"
 
 
 PhotoArgument = Annotated[

@@ -13,7 +13,6 @@ from synground.grounding.ranking import rank
 from synground.grounding.reasoner import EVERY, Reasoner
 from synground.grounding.requests import Requests
 from synground.grounding.zoom import Zoom, likely_windows
-from synground.heads.judge import Judge
 from synground.lexicon.index import Lexicon
 from synground.photos.reading import PhotoSource
 from synground.provenance import Provenance, model_provenance
@@ -26,6 +25,7 @@ from synground.text.queries import QueryEncoder
 from synground.text.readings import Reading
 from synground.text.sentences import Span
 from synground.text.spelling import normalise
+from synground.tiling.judging import TiledJudge
 
 
 class TowerEngine:
@@ -58,10 +58,10 @@ class TowerEngine:
         self.blueprint, self.detail, self.lexicon = blueprint, detail, lexicon
         self.parts = open_prepared(sources, lexicon, *runtime, threads)
         self.runtime = self.parts.runtime.description
-        self.batch_size = self.parts.runtime.batch_size
+        self.batch_size = 1 if look.tiled else self.parts.runtime.batch_size  # tiles are the batch
         self.weights = blueprint.identity()
         self.classes = heads.taught.classes.names if heads.taught else ()
-        self.judge = Judge(heads.region, heads.taught, self.parts.interpreter.vectors)
+        self.judge = TiledJudge(heads.region, heads.taught, self.parts.interpreter.vectors)
         self.scenes = SceneEncoder(self.parts, look, self.judge, self.weights)
         self.queries = QueryEncoder(self.parts.interpreter)
         self.requests = Requests(self.queries, lexicon, self.judge)

@@ -74,8 +74,11 @@ class Zoom:
         self._kept: WeakKeyDictionary[TowerScene, dict[bytes, Look]] = WeakKeyDictionary()
 
     def closer(self, scene: TowerScene, windows: Array) -> TowerScene:
-        """The scene with the candidates of some windows added; as it is, if its file changed."""
-        if not scene.is_current():
+        """The scene with the candidates of some windows added.
+
+        It stays as it is if its file changed, or if its tiles have looked closely everywhere.
+        """
+        if scene.candidates.tiling or not scene.is_current():
             return scene
         looks = dict(self._kept.get(scene, {}))
         if new := [window for window in windows if window.tobytes() not in looks]:
@@ -88,7 +91,7 @@ class Zoom:
 
     def _look(self, scene: TowerScene, image: Image.Image, window: Array) -> Look:
         frame = pixel_window(window, image.size)
-        [look] = self._encoder.encode([self._encoder.read(image.crop(frame))])
+        [look] = self._encoder.encode([self._encoder.read_untiled(image.crop(frame))])
         size = scene.width, scene.height
         candidates, whole = placed(look.candidates, np.divide(frame, image.size * 2), size)
         return taken(candidates, whole[OPEN]), look.colours[whole[OPEN]]

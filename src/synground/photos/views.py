@@ -60,6 +60,12 @@ def halves(size: tuple[int, int], share: float) -> list[Window]:
     return [(0, 0, width, length), (0, height - length, width, height)]
 
 
+def reduced(image: Image.Image, window: Window, min_side: int) -> Image.Image:
+    """A window's pixels, reduced by a whole factor while both sides stay at least `min_side`."""
+    left, top, right, bottom = window
+    return image.reduce(max(1, min(right - left, bottom - top) // min_side), window)
+
+
 def _resize(image: Image.Image, width: int, height: int) -> Array:
     return np.asarray(image.resize((width, height), Image.Resampling.BICUBIC))
 

@@ -1,0 +1,1 @@
+"""`detail="tiled"`: where the tiles lie, their one scene, and its scores."""
