@@ -13,12 +13,14 @@ from synground.model import Model, load
 from synground.results.found import Detection, Found
 from synground.results.phrases import Phrase, Phrases
 from synground.scene import Scene
+from synground.text.example import Example
 from synground.text.readings import Reading
 
 __version__ = "0.2.0"
 __all__ = [
     "DataError",
     "Detection",
+    "Example",
     "Found",
     "LexiconError",
     "Model",

@@ -4,7 +4,6 @@ The example becomes a vector in each text space, so all that scores words scores
 concepts that it looks like, plus how it differs from the rest of its photo.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -17,8 +16,11 @@ from synground.heads.judge import Judge
 from synground.photos.colours import COLOURS
 from synground.scene import Evidence, TowerScene
 from synground.scoring import kind_chances
+from synground.text.colours import named_colours, without_colours
+from synground.text.queries import QueryEncoder
 from synground.text.readings import Reading, Sense
 from synground.text.routing import Router
+from synground.text.spelling import normalise
 from synground.text.understanding import Query, Vectors, stack_vectors
 
 # Chosen on training photos of COCO, an aquarium and blood smears.
@@ -55,20 +57,19 @@ def main_object(scene: TowerScene) -> Array:
     return scene.boxes[[(anything(scene) * box_area(boxes) ** 0.5 * (1 - offsets)).argmax()]]
 
 
-def shown_query(
-    scene: TowerScene, boxes: Array, router: Router, judge: Judge, known: Callable[[str], Query]
-) -> Query:
-    """The query for things like those in some boxes (N, 4). `known` encodes a concept's name."""
+def shown_query(scene: TowerScene, boxes: Array, queries: QueryEncoder, judge: Judge) -> Query:
+    """The query for things like those in some boxes (N, 4)."""
     overlaps = box_iou(boxes, scene.boxes)
     if (overlaps.max(axis=1, initial=0) < MIN_OVERLAP).any():
         raise QueryError("no object is seen in the example's box: draw it around one whole thing")
     weights = softmax(12 * overlaps + 0.7 * scene.candidates.proposer.bank).astype(np.float32)
-    senses, vectors = [Sense(SHOWN)], [_as_text(scene, weights, router)]
+    senses, vectors = [Sense(SHOWN)], [_as_text(scene, weights, queries.interpreter.router)]
     if (expert := scene.candidates.expert) and judge.region:
         claims = expert.chances * (box_iou(boxes, scene.in_pixels(expert.boxes)) > 0.6)[:, None]
         if (best := claims.max(axis=2).min(axis=0)).any():  # a class that all the boxes share
             name = judge.region.expert_phrases[best.argmax()]
-            chances = kind_chances(scene, [name], [query := known(name)], judge)[0][0]
+            [query] = queries.encode((name,))
+            chances = kind_chances(scene, [name], [query], judge)[0][0]
             share = EXPERT_SHARE * float(chances[claims[:, best.argmax()].argmax(axis=1)].mean())
             senses = [Sense(SHOWN, round(1 - share, 3)), Sense(name, round(share, 3))]
             vectors.append((query.namer[0], query.proposer[0]))
@@ -76,11 +77,14 @@ def shown_query(
     return Query(Reading("example", tuple(senses)), *stack_vectors(vectors), shares)
 
 
-def with_words(shown: Query, words: Query | None, colours: tuple[int, ...]) -> Query:
-    """An example moved halfway to some words, and held to some colours."""
+def with_words(shown: Query, text: str, queries: QueryEncoder) -> Query:
+    """An example held to the colours of a text, and moved halfway to whatever else that says."""
+    as_modifier = f"{normalise(text)} one"
+    colours = named_colours(as_modifier)
     reading = replace(shown.reading, colours=tuple(COLOURS[at] for at in colours))
-    if words is None:
+    if without_colours(as_modifier) == "one":
         return replace(shown, reading=reading, colours=colours)
+    [words] = queries.encode((text,))
     namer, proposer = words.centre
     return Query(
         replace(reading, senses=(Sense(f"{SHOWN} and {words.phrases[0]}"),)),

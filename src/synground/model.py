@@ -5,9 +5,11 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice, starmap
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import Image
 
 from synground.engines.base import Engine
@@ -22,6 +24,7 @@ from synground.results.found import Found
 from synground.results.phrases import Phrase, Phrases
 from synground.scene import Scene
 from synground.scoring import check_threshold
+from synground.text.example import Example
 from synground.text.queries import Queries, check_queries, check_spans, check_text
 from synground.text.readings import Reading
 from synground.text.sentences import Span, noun_phrases
@@ -60,6 +63,29 @@ class Model:
     def understand(self, query: str) -> Reading:
         """How a query is understood: its senses, and how they were reached."""
         return self.engine.understand(check_queries([query]))[0]
+
+    def example(
+        self,
+        photo: Subject,
+        box: ArrayLike | None = None,
+        *,
+        words: str | None = None,
+        label: str | None = None,
+    ) -> Example:
+        """A query for more like something in a photo, to put to this photo or any other.
+
+        Args:
+            photo: As in `find`.
+            box: xyxy pixels (4,), or several of one kind (N, 4); by default the main object.
+            words: What else is asked for, such as "red" or "for children".
+            label: Of its boxes in a result.
+        """
+        words = None if words is None else check_text(words, "description")
+        if label is None:
+            name = photo.photo if isinstance(photo, Scene) else photo
+            label = f"like {Path(name).name}" if isinstance(name, str | os.PathLike) else "example"
+            label += f", {words}" if words else ""
+        return self.engine.example(self.encode(photo), box, words, check_text(label, "label"))
 
     def find(self, photo: Subject, queries: Queries, threshold: float | None = None) -> Found:
         """Find every object that a query names.

@@ -12,6 +12,7 @@ from tqdm import tqdm
 import synground
 from synground.cli.output import EXIT_SKIPPED, printable, report, table
 from synground.cli.pictures import plan_pictures, save_picture
+from synground.files import check_outputs
 from synground.photos.folders import list_photos
 from synground.progress import progress
 from synground.scoring import check_threshold
@@ -36,15 +37,25 @@ class Job:
         tag: Likewise.
         as_json: Print records, and save pictures only if `out` is given.
         threshold: Only checked.
+        also_read: Another input, which no picture may replace.
     """
 
     def __init__(
-        self, source: Path, out: str | None, tag: str, *, as_json: bool, threshold: float
+        self,
+        source: Path,
+        out: str | None,
+        tag: str,
+        *,
+        as_json: bool,
+        threshold: float,
+        also_read: Path | None = None,
     ) -> None:
         check_threshold(threshold)
         self._photos, self._is_folder, self._as_json = list_photos(source), source.is_dir(), as_json
         is_drawn = out is not None or not as_json
         self._pictures = plan_pictures(source, self._photos, out, tag) if is_drawn else {}
+        if also_read:
+            check_outputs(self._pictures.values(), [also_read])
 
     def run(self, model: synground.Model, answer: Callable[[synground.Scene], Shown]) -> None:
         """Answer each photo. In a folder, one that cannot be read is named and skipped."""

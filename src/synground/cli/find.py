@@ -7,15 +7,19 @@ import typer
 import synground
 from synground.cli import options
 from synground.cli.answering import Job, Shown, found_table
+from synground.cli.like import Asked, BoxOption, LikeOption
 from synground.cli.output import report
 from synground.scoring import DEFAULT_THRESHOLD
-from synground.text.queries import check_queries
 from synground.text.spelling import normalise
 
 
 def find(
     photo: options.PhotoArgument,
-    queries: Annotated[list[str], typer.Argument(help="What to find, in any language.")],
+    queries: Annotated[
+        list[str] | None, typer.Argument(help="What to find, in any language.")
+    ] = None,
+    like: LikeOption = None,
+    box: BoxOption = None,
     as_json: options.JsonOption = False,
     threshold: options.ThresholdOption = DEFAULT_THRESHOLD,
     out: options.PictureOption = None,
@@ -38,9 +42,10 @@ def find(
       synground find photo.jpg zebra "red car"
       synground find photo.heic Hund --threshold 0.5 --out dogs.png
       synground find holiday/ boat --json > boats.jsonl
+      synground find shelves/ --like part.jpg --box 40,60,220,300
     """
-    check_queries(queries)
-    job = Job(photo, out, "found", as_json=as_json, threshold=threshold)
+    asked = Asked(queries or [], like, box)
+    job = Job(photo, out, "found", as_json=as_json, threshold=threshold, also_read=like)
     finder = synground.load(
         model,
         device=device,
@@ -51,17 +56,18 @@ def find(
         expert=expert,
         threads=threads,
     )
+    texts = asked.queries(finder)
     if not as_json:
-        _report_readings(finder, queries)
+        _report_readings(finder, texts)
 
     def answer(scene: synground.Scene) -> Shown:
-        found = finder.find(scene, queries, threshold)
+        found = finder.find(scene, texts, threshold)
         return Shown(found.to_dict(readings=readings), found_table(found, threshold), found.draw)
 
     job.run(finder, answer)
 
 
-def _report_readings(finder: synground.Model, queries: list[str]) -> None:
+def _report_readings(finder: synground.Model, queries: tuple[str, ...]) -> None:
     """Say which queries are searched for under other words."""
     for query in dict.fromkeys(queries):
         reading = finder.understand(query)

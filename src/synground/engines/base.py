@@ -9,6 +9,7 @@ from synground.photos.reading import PhotoSource
 from synground.provenance import Provenance
 from synground.results.found import Found
 from synground.scene import Scene
+from synground.text.example import Example
 from synground.text.readings import Reading
 from synground.text.sentences import Span
 
@@ -47,6 +48,9 @@ class Engine(Protocol[Inputs, OwnScene]):
 
     def understand(self, texts: tuple[str, ...], /) -> list[Reading]:
         """Each query's reading. Raises `QueryError` for one that it cannot answer."""
+
+    def example(self, scene: OwnScene, box: object, words: str | None, label: str, /) -> Example:
+        """A query for more like the object in a box, or else the scene's main one."""
 
     def find(self, scene: OwnScene, texts: tuple[str, ...], threshold: float, /) -> Found:
         """Every object that a query names. No query affects another."""

@@ -23,10 +23,12 @@ from synground.results.assembly import Answer, assemble
 from synground.results.found import Found
 from synground.scene import Scene
 from synground.scoring import MAX_IOU
+from synground.text.example import Example
 from synground.text.queries import MAX_QUERIES
 from synground.text.readings import Reading
 from synground.text.sentences import in_own_words
 
+NO_EXAMPLES = "Grounding DINO finds by words alone: for examples, use the default model"
 EQUAL = 0.98  # a box with this share of the best one's score fits a sentence equally well
 
 
@@ -79,7 +81,12 @@ class DinoEngine:
         return scenes
 
     def understand(self, texts: tuple[str, ...]) -> list[Reading]:
+        if any(isinstance(text, Example) for text in texts):
+            raise ModelError(NO_EXAMPLES)
         return [self._query(text)[0] for text in texts]
+
+    def example(self, scene: DinoScene, box: object, words: str | None, label: str) -> Example:
+        raise ModelError(NO_EXAMPLES)
 
     def find(self, scene: DinoScene, texts: tuple[str, ...], threshold: float) -> Found:
         known: dict[tuple[str, ...], Answer] = {}  # synonyms share their passes

@@ -8,12 +8,14 @@ import numpy as np
 from synground.arrays import Array
 from synground.blueprint import Blueprint
 from synground.encoding import DETAILS, Inputs, SceneEncoder
+from synground.errors import ModelError, QueryError
 from synground.grounding.answers import matches, mentioned, referents
 from synground.grounding.ranking import rank
 from synground.grounding.reasoner import EVERY, Reasoner
 from synground.grounding.requests import Requests
 from synground.grounding.zoom import Zoom, likely_windows
 from synground.lexicon.index import Lexicon
+from synground.likeness import check_boxes, main_object, shown_query, with_words
 from synground.photos.reading import PhotoSource
 from synground.provenance import Provenance, model_provenance
 from synground.results.assembly import assemble
@@ -21,6 +23,7 @@ from synground.results.found import Found
 from synground.runtime.prepared import open_prepared
 from synground.scene import TowerScene
 from synground.scoring import select
+from synground.text.example import Example
 from synground.text.queries import QueryEncoder
 from synground.text.readings import Reading
 from synground.text.sentences import Span
@@ -59,7 +62,7 @@ class TowerEngine:
         self.parts = open_prepared(sources, lexicon, *runtime, threads)
         self.runtime = self.parts.runtime.description
         self.batch_size = 1 if look.tiled else self.parts.runtime.batch_size  # tiles are the batch
-        self.weights = blueprint.identity()
+        self.weights, self._towers = blueprint.identity(), blueprint.checkpoints.identity()
         self.classes = heads.taught.classes.names if heads.taught else ()
         self.judge = TiledJudge(heads.region, heads.taught, self.parts.interpreter.vectors)
         self.scenes = SceneEncoder(self.parts, look, self.judge, self.weights)
@@ -78,9 +81,21 @@ class TowerEngine:
         return self.scenes.encode(batch)
 
     def understand(self, texts: tuple[str, ...]) -> list[Reading]:
+        for text in texts:
+            if isinstance(text, Example) and text.towers != self._towers:
+                raise ModelError(f"the example {text!r} was made by other towers: make it again")
         reasoned = {text: own for text in texts if (own := self.requests.query(text))}
         plain = iter(self.queries.encode(tuple(text for text in texts if text not in reasoned)))
         return [(reasoned.get(text) or next(plain)).reading for text in texts]
+
+    def example(self, scene: TowerScene, box: object, words: str | None, label: str) -> Example:
+        boxes = main_object(scene) if box is None else check_boxes(scene, box)
+        query = shown_query(scene, boxes, self.queries, self.judge)
+        if words and self.requests.query(words):
+            raise QueryError(f"an example takes words for its looks, not a position: {words!r}")
+        return Example(
+            label, with_words(query, words, self.queries) if words else query, self._towers
+        )
 
     def find(self, scene: TowerScene, texts: tuple[str, ...], threshold: float) -> Found:
         reasoned = {text: own for text in texts if (own := self.requests.query(text))}
