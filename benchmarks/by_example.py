@@ -23,12 +23,17 @@ parser.add_argument("set")
 parser.add_argument("--split")
 parser.add_argument("--skip", type=Path)
 parser.add_argument("--limit", type=int)
+parser.add_argument("--threads", type=int)
 arguments = parser.parse_args()
 skipped = arguments.skip.read_text().split() if arguments.skip else ()
 data = read_dataset(arguments.set, split=arguments.split).select(
     skip=skipped, limit=arguments.limit
 )
-model, cut, random = synground.load(), len(data) // 5, np.random.default_rng(0)
+model, cut, random = (
+    synground.load(threads=arguments.threads),
+    len(data) // 5,
+    np.random.default_rng(0),
+)
 scenes, test = [model.encode(s.path) for s in data.samples], data.take(range(cut, len(data)))
 shown = {}
 for sample, scene in zip(data.samples[:cut], scenes, strict=False):

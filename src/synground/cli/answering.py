@@ -55,7 +55,8 @@ class Job:
         is_drawn = out is not None or not as_json
         self._pictures = plan_pictures(source, self._photos, out, tag) if is_drawn else {}
         if also_read:
-            check_outputs(self._pictures.values(), [also_read])
+            for picture in self._pictures.values():
+                check_outputs([picture], [also_read])
 
     def run(self, model: synground.Model, answer: Callable[[synground.Scene], Shown]) -> None:
         """Answer each photo. In a folder, one that cannot be read is named and skipped."""
