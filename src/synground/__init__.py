@@ -11,7 +11,9 @@ from synground.errors import (
 )
 from synground.model import Model, load
 from synground.results.found import Detection, Found
+from synground.results.masks import Masks
 from synground.results.phrases import Phrase, Phrases
+from synground.results.segmentation import Segmentation
 from synground.scene import Scene
 from synground.text.example import Example
 from synground.text.readings import Reading
@@ -23,6 +25,7 @@ __all__ = [
     "Example",
     "Found",
     "LexiconError",
+    "Masks",
     "Model",
     "ModelError",
     "PhotoError",
@@ -31,6 +34,7 @@ __all__ = [
     "QueryError",
     "Reading",
     "Scene",
+    "Segmentation",
     "SyngroundError",
     "TrainingError",
     "load",

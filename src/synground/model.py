@@ -16,12 +16,15 @@ from synground.engines.base import Engine
 from synground.engines.opening import open_engine
 from synground.errors import ModelError, PhotoError, QueryError
 from synground.lexicon.index import LexiconSource
+from synground.masking.masker import Masker
 from synground.photos.reading import PhotoSource
 from synground.provenance import Provenance
 from synground.results.assembly import Answer, assemble
 from synground.results.explanation import Explanation
 from synground.results.found import Found
+from synground.results.masks import Masks
 from synground.results.phrases import Phrase, Phrases
+from synground.results.segmentation import Segmentation
 from synground.scene import Scene
 from synground.scoring import check_threshold
 from synground.text.example import Example
@@ -41,10 +44,11 @@ class Model:
     Attributes:
         classes: The names that `synground train` taught it, if any.
         engine: The networks that it runs on; not a stable interface.
+        masker: Runs SAM; likewise.
     """
 
-    def __init__(self, engine: Engine[Any, Any]) -> None:
-        self.engine = engine
+    def __init__(self, engine: Engine[Any, Any], masker: Masker | None = None) -> None:
+        self.engine, self.masker = engine, masker or Masker()
         self.detail, self.runtime = engine.detail, engine.runtime
         self.classes, self.lexicon = engine.classes, engine.lexicon
 
@@ -87,23 +91,29 @@ class Model:
             label += f", {words}" if words else ""
         return self.engine.example(self.encode(photo), box, words, check_text(label, "label"))
 
-    def find(self, photo: Subject, queries: Queries, threshold: float | None = None) -> Found:
+    def find(
+        self, photo: Subject, queries: Queries, threshold: float | None = None, masks: bool = False
+    ) -> Found:
         """Find every object that a query names.
 
         Args:
             photo: A path, a file's bytes, a PIL image, an RGB array or a `Scene`.
             queries: One string or several, in any language. None affects another's boxes.
             threshold: The lowest probability reported; None for the calibrated default.
+            masks: Whether to fill `found.masks` too.
         """
         threshold, texts = check_threshold(threshold), check_queries(queries)
         self.engine.understand(texts)  # a bad query fails before the photo is looked at
-        return self.engine.find(self.encode(photo), texts, threshold)
+        scene = self.encode(photo)
+        found = self.engine.find(scene, texts, threshold)
+        return self.masker.added(scene, found) if masks else found
 
     def ground(
         self,
         photo: Subject,
         sentence: str,
         threshold: float | None = None,
+        masks: bool = False,
         *,
         look_again: bool = True,
     ) -> Found:
@@ -116,16 +126,20 @@ class Model:
             photo: As in `find`.
             sentence: One referring expression.
             threshold: The lowest score reported; 0 always answers, unless the photo is blank.
+            masks: As in `find`.
             look_again: Whether to look closer if the answer is tiny or unsure, which is slower.
         """
         threshold, sentence = check_threshold(threshold), check_text(sentence, "sentence")
-        return self.engine.ground(self.encode(photo), sentence, threshold, look_again)
+        scene = self.encode(photo)
+        found = self.engine.ground(scene, sentence, threshold, look_again)
+        return self.masker.added(scene, found) if masks else found
 
     def phrases(
         self,
         photo: Subject,
         caption: str,
         threshold: float | None = None,
+        masks: bool = False,
         *,
         spans: Iterable[Span] | None = None,
     ) -> Phrases:
@@ -135,17 +149,36 @@ class Model:
             photo: As in `find`.
             caption: One or more sentences.
             threshold: The lowest score reported; 0 gives each phrase a ranked list.
+            masks: As in `find`.
             spans: The first and end character of each phrase, if they are known.
         """
         threshold, caption = check_threshold(threshold), check_text(caption, "caption")
         own = noun_phrases(caption, self.lexicon) if spans is None else check_spans(spans, caption)
         scene = self.encode(photo)
         parts = self.engine.phrases(scene, caption, own, threshold)
+        if masks:
+            parts = [self.masker.added(scene, found) for found in parts]
         phrases = (
             Phrase(caption[slice(*s)], s, found) for s, found in zip(own, parts, strict=True)
         )
         nothing = Answer(np.zeros((0, 4)), np.zeros(0))
         return Phrases(caption, tuple(phrases), _blank=assemble(scene, {caption: nothing}, {}))
+
+    def masks(self, photo: Subject, boxes: ArrayLike) -> Masks:
+        """The masks of your own boxes, given as xyxy pixels of the upright photo, (N, 4)."""
+        return self.masker.of_boxes(photo, boxes)
+
+    def segment(
+        self, photo: Subject, labels: Queries, threshold: float | None = None
+    ) -> Segmentation:
+        """Give each pixel the label that fits it best, or "none of these".
+
+        Args:
+            photo: As in `find`.
+            labels: Things or stuff, such as "sky", in any language.
+            threshold: The lowest probability at which a pixel gets a label; 0 labels them all.
+        """
+        return self.engine.segment(photo, check_queries(labels), threshold)
 
     def explain(self, photo: Subject, wordings: Queries) -> Explanation:
         """Compare wordings by their dense similarity maps, as written and as understood."""
@@ -158,6 +191,7 @@ class Model:
         photos: Iterable[Subject | tuple[Subject, Queries]],
         queries: Queries | None = None,
         threshold: float | None = None,
+        masks: bool = False,
         *,
         on_error: Callable[[PhotoError], object] | None = None,
     ) -> Iterator[Found]:
@@ -167,6 +201,7 @@ class Model:
             photos: Photos, or (photo, queries) pairs. The stream may be endless.
             queries: For the photos that bring none of their own.
             threshold: As in `find`.
+            masks: Likewise.
             on_error: Called for a photo that cannot be read, which is then skipped. Without it
                 the error is raised, after the results of all earlier photos.
         """
@@ -178,7 +213,7 @@ class Model:
         def answer(scene: Scene, own: Queries | None) -> Found:
             if own is None:
                 raise QueryError("no query given: pass queries, or (photo, queries) pairs")
-            return self.find(scene, own, threshold)
+            return self.find(scene, own, threshold, masks)
 
         pairs = (
             item if isinstance(item, tuple) and len(item) == 2 else (item, shared)
@@ -259,6 +294,7 @@ def load(
     namer: str | os.PathLike[str] | None = None,
     lexicon: LexiconSource = None,
     expert: bool = True,
+    sam: str | os.PathLike[str] | None = None,
     threads: int | None = None,
 ) -> Model:
     """Load a model. The first call downloads and compiles it; later ones work offline.
@@ -273,6 +309,7 @@ def load(
         namer: A folder or hub id of a SigLIP 2 checkpoint, or a SynCLIP file, to name the boxes.
         lexicon: A lexicon file of your own terms, or several; they outrank the built-in ones.
         expert: Whether DETR helps with COCO's 80 classes. Without it all words are treated alike.
+        sam: A folder or hub id of a SAM 2 checkpoint, for masks. It is opened on first use.
         threads: CPU threads; by default one for each core.
     """
     engine = open_engine(
@@ -285,4 +322,4 @@ def load(
         expert=expert,
         threads=threads,
     )
-    return Model(engine)
+    return Model(engine, Masker(sam, device, precision, threads))

@@ -21,6 +21,7 @@ def find(
     like: LikeOption = None,
     box: BoxOption = None,
     as_json: options.JsonOption = False,
+    masks: options.MasksOption = False,
     threshold: options.ThresholdOption = DEFAULT_THRESHOLD,
     out: options.PictureOption = None,
     readings: Annotated[
@@ -31,6 +32,7 @@ def find(
     model: options.ModelOption = None,
     namer: options.NamerOption = None,
     expert: options.ExpertOption = True,
+    sam: options.SamOption = None,
     device: options.DeviceOption = None,
     precision: options.PrecisionOption = None,
     threads: options.ThreadsOption = None,
@@ -41,6 +43,7 @@ def find(
     Examples:
       synground find photo.jpg zebra "red car"
       synground find photo.heic Hund --threshold 0.5 --out dogs.png
+      synground find photo.jpg person --masks
       synground find holiday/ boat --json > boats.jsonl
       synground find shelves/ --like part.jpg --box 40,60,220,300
     """
@@ -54,6 +57,7 @@ def find(
         namer=namer,
         lexicon=lexicon,
         expert=expert,
+        sam=sam,
         threads=threads,
     )
     texts = asked.queries(finder)
@@ -61,7 +65,7 @@ def find(
         _report_readings(finder, texts)
 
     def answer(scene: synground.Scene) -> Shown:
-        found = finder.find(scene, texts, threshold)
+        found = finder.find(scene, texts, threshold, masks)
         return Shown(found.to_dict(readings=readings), found_table(found, threshold), found.draw)
 
     job.run(finder, answer)

@@ -17,6 +17,7 @@ def ground(
     photo: options.PhotoArgument,
     sentences: Annotated[list[str], typer.Argument(help="Each in quotes, and about one object.")],
     as_json: options.JsonOption = False,
+    masks: options.MasksOption = False,
     threshold: options.ThresholdOption = DEFAULT_THRESHOLD,
     out: options.PictureOption = None,
     look_again: Annotated[bool, typer.Option(help="Look closer for tiny things.")] = True,
@@ -25,6 +26,7 @@ def ground(
     model: options.ModelOption = None,
     namer: options.NamerOption = None,
     expert: options.ExpertOption = True,
+    sam: options.SamOption = None,
     device: options.DeviceOption = None,
     precision: options.PrecisionOption = None,
     threads: options.ThreadsOption = None,
@@ -46,11 +48,14 @@ def ground(
         namer=namer,
         lexicon=lexicon,
         expert=expert,
+        sam=sam,
         threads=threads,
     )
 
     def answer(scene: synground.Scene) -> Shown:
-        each = [finder.ground(scene, text, threshold, look_again=look_again) for text in texts]
+        each = [
+            finder.ground(scene, text, threshold, masks, look_again=look_again) for text in texts
+        ]
         found = joined(each)
         notes = [
             f"{len(own)} objects fit equally: {text}" if own else f"nothing fits: {text}"
@@ -67,6 +72,7 @@ def phrases(
     photo: options.PhotoArgument,
     caption: Annotated[list[str], typer.Argument(help="Several arguments are read as one text.")],
     as_json: options.JsonOption = False,
+    masks: options.MasksOption = False,
     threshold: options.ThresholdOption = DEFAULT_THRESHOLD,
     out: options.PictureOption = None,
     lexicon: options.LexiconOption = None,
@@ -74,6 +80,7 @@ def phrases(
     model: options.ModelOption = None,
     namer: options.NamerOption = None,
     expert: options.ExpertOption = True,
+    sam: options.SamOption = None,
     device: options.DeviceOption = None,
     precision: options.PrecisionOption = None,
     threads: options.ThreadsOption = None,
@@ -94,11 +101,12 @@ def phrases(
         namer=namer,
         lexicon=lexicon,
         expert=expert,
+        sam=sam,
         threads=threads,
     )
 
     def answer(scene: synground.Scene) -> Shown:
-        result = finder.phrases(scene, text, threshold)
+        result = finder.phrases(scene, text, threshold, masks)
         rows = [
             [phrase.text, "{}-{}".format(*phrase.span), *cells]
             for phrase in result

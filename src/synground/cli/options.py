@@ -40,6 +40,12 @@ ModelOption = Annotated[
 NamerOption = Annotated[
     str | None, typer.Option("--namer", help="A SigLIP 2 checkpoint, or a SynCLIP file.")
 ]
+MasksOption = Annotated[
+    bool, typer.Option("--masks", help="Outline each object too. JSON gets COCO's run lengths.")
+]
+SamOption = Annotated[
+    str | None, typer.Option("--sam", help="A SAM 2 checkpoint, for masks. Default: SAM 2.1 tiny.")
+]
 LexiconOption = Annotated[
     list[Path] | None,
     typer.Option("--lexicon", help="A lexicon file of your own terms. Repeatable."),

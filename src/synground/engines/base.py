@@ -8,6 +8,7 @@ from synground.lexicon.index import Lexicon
 from synground.photos.reading import PhotoSource
 from synground.provenance import Provenance
 from synground.results.found import Found
+from synground.results.segmentation import Segmentation
 from synground.scene import Scene
 from synground.text.example import Example
 from synground.text.readings import Reading
@@ -64,6 +65,11 @@ class Engine(Protocol[Inputs, OwnScene]):
         self, scene: OwnScene, caption: str, spans: Sequence[Span], threshold: float, /
     ) -> list[Found]:
         """Each span's objects, ranked."""
+
+    def segment(
+        self, photo: PhotoSource | Scene, texts: tuple[str, ...], threshold: float | None, /
+    ) -> Segmentation:
+        """A label for each pixel. It checks the threshold, and needs no encoded scene."""
 
     def maps(self, scene: OwnScene, texts: tuple[str, ...], /) -> tuple[Array, Array]:
         """Dense similarity maps (Q, rows, columns), as written and as understood."""

@@ -21,6 +21,7 @@ from synground.lexicon.index import Lexicon
 from synground.photos.reading import Photo, PhotoSource, read_photo
 from synground.results.assembly import Answer, assemble
 from synground.results.found import Found
+from synground.results.segmentation import Segmentation
 from synground.scene import Scene
 from synground.scoring import MAX_IOU
 from synground.text.example import Example
@@ -117,6 +118,11 @@ class DinoEngine:
             assemble(scene, {caption[start:end]: _distinct([answer], threshold)}, {})
             for (start, end), answer in zip(spans, self._ask(scene, prompt), strict=True)
         ]
+
+    def segment(
+        self, photo: PhotoSource | Scene, texts: tuple[str, ...], threshold: float | None
+    ) -> Segmentation:
+        raise ModelError("Grounding DINO has no dense features to segment: use the default model")
 
     def maps(self, scene: DinoScene, texts: tuple[str, ...]) -> tuple[Array, Array]:
         raise ModelError("Grounding DINO has no similarity maps to explain: use the default model")

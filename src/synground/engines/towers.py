@@ -16,12 +16,14 @@ from synground.grounding.requests import Requests
 from synground.grounding.zoom import Zoom, likely_windows
 from synground.lexicon.index import Lexicon
 from synground.likeness import check_boxes, main_object, shown_query, with_words
+from synground.masking.dense import DenseLabeller
 from synground.photos.reading import PhotoSource
 from synground.provenance import Provenance, model_provenance
 from synground.results.assembly import assemble
 from synground.results.found import Found
+from synground.results.segmentation import Segmentation
 from synground.runtime.prepared import open_prepared
-from synground.scene import TowerScene
+from synground.scene import Scene, TowerScene
 from synground.scoring import select
 from synground.text.example import Example
 from synground.text.queries import QueryEncoder
@@ -69,6 +71,7 @@ class TowerEngine:
         self.queries = QueryEncoder(self.parts.interpreter)
         self.requests = Requests(self.queries, lexicon, self.judge)
         self.grounder, self._zoom = heads.grounder, Zoom(self.scenes)
+        self._dense = DenseLabeller(self.parts, self.scenes, self.queries)
 
     @property
     def provenance(self) -> Provenance:
@@ -129,6 +132,11 @@ class TowerEngine:
             answer = mentioned(rank(reasoner, number, self.grounder), own.things[number].thing)
             parts.append(assemble(scene, {text: answer.reaching(threshold)}, {text: own.reading}))
         return parts
+
+    def segment(
+        self, photo: PhotoSource | Scene, texts: tuple[str, ...], threshold: float | None
+    ) -> Segmentation:
+        return self._dense.segment(photo, texts, threshold)
 
     def maps(self, scene: TowerScene, texts: tuple[str, ...]) -> tuple[Array, Array]:
         written = self.queries.interpreter.towers.namer_vectors(list(map(normalise, texts)))

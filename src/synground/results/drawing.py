@@ -1,4 +1,4 @@
-"""Boxes and their captions on a picture."""
+"""Boxes, masks and their captions on a picture."""
 
 import colorsys
 import html
@@ -10,12 +10,16 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
 
+import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from synground.arrays import Array
+from synground.results.masks import Masks
 
 Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
 Rectangle = tuple[float, float, float, float]
+
+TINT = 115  # a mask's opacity, of 255
 
 # Pillow's built-in font is Latin only. These come with Linux, macOS and Windows.
 SYSTEM_FONTS = (
@@ -60,6 +64,23 @@ def draw_boxes(
             taken.append(place)
             pen.rectangle(place, fill=colour(number))
             pen.text((left + size / 4, place[1] + height / 2), caption, "black", font, anchor="lm")
+
+
+def draw_masks(image: Image.Image, masks: Masks, numbers: Array) -> None:
+    """Tint and outline masks in place, on their photo at any scale. `numbers` (N,) pick colours."""
+    scale = image.width / masks.width, image.height / masks.height
+    for part, number in zip(masks.parts[::-1], numbers[::-1], strict=True):
+        tint(image, *part.crop(scale), number)
+
+
+def tint(image: Image.Image, pixels: Array, left: int, top: int, number: int) -> None:
+    """Colour the bool pixels (h, w) at (left, top) in place, and their edge more strongly."""
+    inner = pixels
+    for _ in range(max(1, round(max(image.size) / 700))):
+        wide = np.pad(inner, 1)
+        inner = inner & wide[:-2, 1:-1] & wide[2:, 1:-1] & wide[1:-1, :-2] & wide[1:-1, 2:]
+    opacity = np.where(inner, np.uint8(TINT), pixels * np.uint8(255))
+    image.paste(colour(number), (left, top), Image.fromarray(opacity))
 
 
 def draw_caption(image: Image.Image, space: Rectangle, text: str, *, fallback: str) -> None:

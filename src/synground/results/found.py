@@ -11,7 +11,8 @@ from PIL import Image
 from synground.arrays import Array
 from synground.errors import PhotoError
 from synground.photos.reading import PhotoSource, read_photo
-from synground.results.drawing import draw_boxes, picture_html
+from synground.results.drawing import draw_boxes, draw_masks, picture_html
+from synground.results.masks import Masks
 from synground.text.readings import Reading
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ class Found:
         width: Of the upright original, in pixels.
         height: Likewise.
         photo: The photo's path as given, or None if it did not come from a file.
+        masks: Each object's pixels, if they were asked for.
         readings: How each query was understood.
         ambiguous: From `ground`: the sentence asks for one object, and these fit it equally.
     """
@@ -49,6 +51,7 @@ class Found:
     width: int
     height: int
     photo: str | None = None
+    masks: Masks | None = field(default=None, kw_only=True)
     readings: Mapping[str, Reading] = field(default_factory=dict, kw_only=True)
     ambiguous: bool = field(default=False, kw_only=True)
     # What `draw` draws on. A file is read again, so that kept results hold no pixels.
@@ -59,6 +62,8 @@ class Found:
         shapes = (self.boxes.shape, self.scores.shape, self.labels.shape)
         if shapes != ((count, 4), (count,), (count,)):
             raise ValueError(f"boxes, scores and labels must be (N, 4), (N,), (N,), not {shapes}")
+        if self.masks is not None and len(self.masks) != count:
+            raise ValueError(f"there are {len(self.masks)} masks for {count} boxes")
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -66,7 +71,11 @@ class Found:
     def __getitem__(self, index: int | slice | list[int] | list[bool] | Array) -> "Found":
         rows = np.atleast_1d(np.arange(len(self))[index])
         return replace(
-            self, boxes=self.boxes[rows], scores=self.scores[rows], labels=self.labels[rows]
+            self,
+            boxes=self.boxes[rows],
+            scores=self.scores[rows],
+            labels=self.labels[rows],
+            masks=None if self.masks is None else self.masks[rows],
         )
 
     def __iter__(self) -> Iterator[Detection]:
@@ -83,10 +92,13 @@ class Found:
 
     def to_dict(self, *, readings: bool = False) -> dict[str, Any]:
         """The record that `synground find --json` prints, if asked with the queries' readings."""
-        detections = [
+        detections: list[dict[str, Any]] = [
             {"label": label, "score": round(score, 4), "box": [round(edge, 2) for edge in box]}
             for label, score, box in self
         ]
+        if self.masks is not None:
+            for detection, rle in zip(detections, self.masks.rles(), strict=True):
+                detection["mask"] = rle
         record = {
             "photo": self.photo,
             "width": self.width,
@@ -109,13 +121,14 @@ class Found:
 
         return supervision.Detections(
             xyxy=self.boxes.copy(),
+            mask=None if self.masks is None else np.asarray(self.masks),
             confidence=self.scores.copy(),
             class_id=self._query_numbers(),
             data={"class_name": self.labels.astype(str)},
         )
 
     def draw(self, photo: PhotoSource | None = None, *, max_side: int = 2048) -> Image.Image:
-        """Draw the boxes on a copy of the photo, with a colour for each query.
+        """Draw the boxes and any masks on a copy of the photo, with a colour for each query.
 
         Args:
             photo: The photo to draw on, at any scale; by default the one that was searched.
@@ -128,6 +141,8 @@ class Found:
         image = read_photo(source, min_side=max(1, max_side * short // long)).image
         image.thumbnail((max_side, max_side))
         scale = np.tile([image.width / self.width, image.height / self.height], 2)
+        if self.masks is not None:
+            draw_masks(image, self.masks, self._query_numbers())
         draw_boxes(image, self.boxes * scale, self.labels, self.scores, self._query_numbers())
         return image
 
@@ -148,6 +163,7 @@ def joined(parts: Sequence[Found]) -> Found:
         boxes=boxes,
         scores=scores,
         labels=labels,
+        masks=Masks.joined([part.masks for part in parts]),
         queries=tuple(dict.fromkeys(query for part in parts for query in part.queries)),
         readings={query: own for part in parts for query, own in part.readings.items()},
         ambiguous=any(part.ambiguous for part in parts),

@@ -9,8 +9,9 @@ import numpy as np
 from PIL import Image
 
 from synground.photos.reading import PhotoSource
-from synground.results.drawing import draw_boxes, picture_html, with_marked_text
+from synground.results.drawing import draw_boxes, draw_masks, picture_html, with_marked_text
 from synground.results.found import Found
+from synground.results.masks import Masks
 
 
 class Phrase(NamedTuple):
@@ -75,6 +76,8 @@ class Phrases(Sequence[Phrase]):
             )
             numbers = np.repeat(np.arange(len(parts)), list(map(len, parts)))
             boxes, labels, scores = map(np.concatenate, columns)
+            if masks := Masks.joined([own.masks for own in parts]):
+                draw_masks(image, masks, numbers)
             draw_boxes(image, boxes, labels, scores, numbers)
         marks = {number: phrase.span for number, phrase in enumerate(self) if phrase.found}
         return with_marked_text(image, self.caption, marks)

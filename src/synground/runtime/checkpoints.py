@@ -18,12 +18,14 @@ DEFAULT_PROPOSER = "google/owlvit-base-patch32"
 DEFAULT_NAMER = "google/siglip2-base-patch16-224"
 DEFAULT_EXPERT = "facebook/detr-resnet-50"
 DEFAULT_DINO = "IDEA-Research/grounding-dino-tiny"
+DEFAULT_SAM = "facebook/sam2.1-hiera-tiny"
 CLIP_RESNET = "timm/resnet50_clip.openai"
 # Scores are calibrated on exactly these weights.
 REVISIONS = {
     DEFAULT_PROPOSER: "cbc355fb364588351c5d51c7f74465e8e7ec6f72",
     DEFAULT_NAMER: "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
     DEFAULT_EXPERT: "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
+    DEFAULT_SAM: "de431c4043854a71d8101e17995dfe596bf101a5",
 }
 WEIGHTS = ("model.safetensors", "pytorch_model.bin")
 
@@ -42,6 +44,7 @@ PROPOSER = Role(
 )
 NAMER = Role("a fixed-resolution SigLIP 2", ("siglip",), (("tokenizer.model",),))
 EXPERT = Role("a DETR", ("detr",), ((),))
+SAM = Role("a SAM 2", ("sam2", "sam2_video"), ((),))
 DINO = Role("a Grounding DINO", ("grounding-dino",), (("vocab.txt",), ("tokenizer.json",)))
 
 
