@@ -17,6 +17,7 @@ from synground.cli.find import find
 from synground.cli.ground import ground, phrases
 from synground.cli.output import EXIT_BAD_INPUT, report
 from synground.cli.reproduce import reproduce
+from synground.cli.search import index, search
 from synground.cli.sentences import sentences
 from synground.cli.train import train
 
@@ -29,6 +30,8 @@ app = typer.Typer(
 )
 for command in (find, ground, phrases, explain, train, download, bench, reproduce, sentences):
     app.command()(command)
+app.command()(index)
+app.command()(search)
 app.command("eval")(evaluate)
 app.add_typer(lexicon.app, name="lexicon")
 app.add_typer(pretrain.app, name="pretrain")
