@@ -12,9 +12,9 @@ from faster_coco_eval.core import mask as mask_tools
 from synground.arrays import Array
 from synground.datasets import Dataset, Sample
 from synground.datasets.frames import from_upright, label_turn, photo_path
-from synground.evaluation.inference import ROW, Vocabulary, gather, photo_key, report_resuming
-from synground.evaluation.journal import open_journal
+from synground.evaluation.inference import ROW, Vocabulary, gather
 from synground.evaluation.predictions import Predictions
+from synground.journal import open_journal, photo_key, report_resuming
 from synground.progress import progress
 from synground.results.pasting import paste_mask
 

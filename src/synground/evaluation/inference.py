@@ -1,24 +1,19 @@
 """Run a model over a set, under every wording at once."""
 
-import json
-import logging
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 
 import numpy as np
 
 from synground.arrays import Array
 from synground.datasets import Dataset, Sample
 from synground.datasets.frames import from_upright, label_turn, photo_path
-from synground.evaluation.journal import Journal, open_journal
 from synground.evaluation.predictions import Predictions
+from synground.journal import Journal, open_journal, photo_key, report_resuming
 from synground.model import Model
 from synground.progress import progress
 from synground.results.found import Found
-
-logger = logging.getLogger(__name__)
 
 MIN_SCORE = 1e-4
 # Stored in journals: raise their version after a change.
@@ -69,17 +64,6 @@ def resume(journal: Journal, keys: Sequence[str], first: bytes, is_same: bool) -
     if len(waiting) < len(keys) - 1:
         report_resuming(len(keys) - len(waiting), len(keys))
     return waiting
-
-
-def report_resuming(done: int, total: int) -> None:
-    """Tell the user that a journal was found."""
-    logger.info("Resuming: %d of %d photos are done", done, total)
-
-
-def photo_key(photo: Path) -> str:
-    """A photo's key in a journal, which changes with its file."""
-    stat = photo.stat()
-    return json.dumps([str(photo.resolve()), stat.st_size, stat.st_mtime_ns])
 
 
 def _same_scores(old: Array, new: Array) -> bool:

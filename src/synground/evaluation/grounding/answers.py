@@ -15,8 +15,8 @@ from synground.datasets.describing import spoken
 from synground.errors import QueryError
 from synground.evaluation.grounding.questions import Question, spans_of
 from synground.evaluation.grounding.synonyms import Span
-from synground.evaluation.inference import photo_key, resume
-from synground.evaluation.journal import open_journal
+from synground.evaluation.inference import resume
+from synground.journal import open_journal, photo_key
 from synground.model import Model
 from synground.progress import progress
 from synground.results.found import Found

@@ -2,15 +2,18 @@
 
 import hashlib
 import json
+import logging
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 from filelock import FileLock
 
 from synground.errors import SyngroundError
 from synground.runtime.cache import cache_root
 
+logger = logging.getLogger(__name__)
 VERSION = 1
 
 
@@ -40,10 +43,13 @@ class Journal:
 
 
 @contextmanager
-def open_journal(job: object) -> Iterator[Journal]:
-    """The journal of a job, which any JSON value describes. It is deleted if the block succeeds."""
+def open_journal(job: object, folder: str = "evaluations") -> Iterator[Journal]:
+    """The journal of a job, which any JSON value describes. It is deleted if the block succeeds.
+
+    `folder` is its place in the cache.
+    """
     name = hashlib.sha256(json.dumps([VERSION, job]).encode()).hexdigest()[:16]
-    path = cache_root() / "evaluations" / f"{name}.sqlite"
+    path = cache_root() / folder / f"{name}.sqlite"
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):
         try:
@@ -52,3 +58,14 @@ def open_journal(job: object) -> Iterator[Journal]:
         except sqlite3.Error as error:
             raise SyngroundError(f"cannot keep progress in {path} ({error}): delete it") from error
         path.unlink()
+
+
+def report_resuming(done: int, total: int) -> None:
+    """Tell the user that a journal was found."""
+    logger.info("Resuming: %d of %d photos are done", done, total)
+
+
+def photo_key(photo: Path) -> str:
+    """A photo's key in a journal, which changes with its file."""
+    stat = photo.stat()
+    return json.dumps([str(photo.resolve()), stat.st_size, stat.st_mtime_ns])
