@@ -122,7 +122,7 @@ class Dataset:
 
     Attributes:
         source: The file or folder of its labels.
-        format: "COCO", "LVIS" (federated labels), "YOLO" or "VOC".
+        format: "COCO", "LVIS" (federated labels), "YOLO", "VOC" or "Label Studio".
         categories: Every class, also those without objects.
         samples: The photos, in order of id. Those of a training set stay on disk.
         label_files: Every file that was read, besides photos.

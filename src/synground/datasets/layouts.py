@@ -9,6 +9,7 @@ from pathlib import Path
 from synground.boxes import box_area
 from synground.datasets.coco import find_coco_files, read_coco
 from synground.datasets.dataset import Dataset
+from synground.datasets.label_studio import find_exports, is_export, read_label_studio
 from synground.datasets.reading import Reader, Reading
 from synground.datasets.voc import find_voc_splits
 from synground.datasets.yolo import NAME_FILES, find_configuration, find_yolo_splits
@@ -24,10 +25,11 @@ SPELLINGS = dict.fromkeys(("valid", "validation", "dev"), "val") | {
 def read_dataset(
     path: PathLike, *, split: str | None = None, images: PathLike | None = None
 ) -> Dataset:
-    """Read one split of a COCO, LVIS, YOLO or VOC set.
+    """Read one split of a COCO, LVIS, YOLO, VOC or Label Studio set.
 
     Args:
-        path: The set's folder, a COCO or LVIS annotation file, or a YOLO `data.yaml`.
+        path: The set's folder, a COCO or LVIS annotation file, a YOLO `data.yaml`, or Label
+            Studio's JSON export.
         split: One of `list_splits`, or a word of one ("val" finds "val2017" and "valid"). By
             default the only split, or else the validation split, or else the test split.
         images: The photos' folder, if it is not in a usual place beside the labels.
@@ -75,13 +77,16 @@ def _readers(path: Path, images: Path | None) -> dict[str, Reader]:
         raise DataError(f"cannot read {path}: no such file or folder")
     if path.is_file():
         if path.suffix.lower() == ".json":
-            return {path.stem: partial(read_coco, path, images)}
+            read = read_label_studio if is_export(path) else read_coco
+            return {path.stem: partial(read, path, images)}
         if path.suffix.lower() in (".yaml", ".yml", ".names") or path.name in NAME_FILES:
             return find_yolo_splits(path, images)
         raise DataError(f"{path} is not a data set: name its folder, COCO .json or YOLO .yaml file")
     if files := find_coco_files(path):
         return {name: partial(read_coco, file, images) for name, file in files.items()}
     configuration = find_configuration(path)
+    if not configuration and (exports := find_exports(path)):  # its config.xml is not VOC's
+        return {file.stem: partial(read_label_studio, file, images) for file in exports}
     # Tools that write VOC leave a plain list of classes beside it too.
     is_yaml = configuration is not None and configuration.suffix.lower() in (".yaml", ".yml")
     if not is_yaml and (readers := find_voc_splits(path, images)):

@@ -1,10 +1,13 @@
 """What a reader does about faults, and where it keeps its samples."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import ParamSpec, TypeVar
 
-from synground.datasets.dataset import Dataset, Label, PhotoId, Sample
+import numpy as np
+
+from synground.datasets.dataset import Category, Dataset, Label, PhotoId, Sample
 
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -42,6 +45,15 @@ class Reading:
     def keep(self, samples: Iterable[Sample]) -> Sequence[Sample]:
         """Hold all samples."""
         return tuple(samples)
+
+    def by_name(
+        self, seen: Iterable[str], samples: Sequence[Sample]
+    ) -> tuple[tuple[Category, ...], Sequence[Sample]]:
+        """Renumber classes from the order in which they were `seen` to that of the alphabet."""
+        names = sorted(seen)
+        places = np.array([names.index(name) for name in seen], dtype=int)
+        categories = tuple(Category(number, name) for number, name in enumerate(names, 1))
+        return categories, self.keep(replace(s, classes=places[s.classes]) for s in samples)
 
 
 Reader = Callable[[Reading], Dataset]

@@ -1,14 +1,13 @@
 """PASCAL VOC sets: one XML file a photo."""
 
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-import numpy as np
+import msgspec
 from defusedxml import ElementTree
 
-from synground.datasets.dataset import Category, Dataset, Label, Sample
+from synground.datasets.dataset import Dataset, Label, Sample
 from synground.datasets.frames import unstated_size
 from synground.datasets.paths import PhotoFinder, files_in, subfolders
 from synground.datasets.reading import Reader, Reading
@@ -65,10 +64,7 @@ def read_voc(folder: Path, images: Path | None, listing: Path | None, reading: R
     samples = reading.keep(
         _read_sample(file, finder, seen, reading) for file in progress(files, "Reading labels")
     )
-    names = sorted(seen)
-    alphabetical = np.array([names.index(name) for name in seen], dtype=int)
-    samples = reading.keep(replace(s, classes=alphabetical[s.classes]) for s in samples)
-    categories = tuple(Category(number, name) for number, name in enumerate(names, 1))
+    categories, samples = reading.by_name(seen, samples)
     label_files = (*files, listing) if listing else tuple(files)
     return Dataset(folder, "VOC", categories, samples, label_files)
 
@@ -116,7 +112,13 @@ def _read_object(entry: Element, origin: str, seen: dict[str, int]) -> Label:
         raise DataError(f"{origin} has no <name>")
     difficult = entry.findtext("difficult", "").strip().lower() in ("1", "true")
     category = seen.setdefault(name, len(seen))
-    return Label(origin, category, read_box(entry, origin), difficult=difficult)
+    # An extension that supervision writes: <x1>, <y1>, <x2> and so on.
+    polygons = [
+        [_number(polygon, number.tag, origin) for number in polygon if number.tag[1:].isdigit()]
+        for polygon in entry.findall("polygon")
+    ]
+    mask = msgspec.json.encode(polygons) if any(polygons) else b""
+    return Label(origin, category, read_box(entry, origin), difficult=difficult, mask=mask)
 
 
 def read_box(entry: Element, origin: str) -> tuple[float, float, float, float]:

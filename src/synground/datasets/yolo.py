@@ -63,11 +63,12 @@ def find_yolo_splits(configuration: Path, images: Path | None) -> Readers:
     if settings.get("nc", str(len(by_id))) != str(len(by_id)):
         raise DataError(f"{configuration}: `nc` is {settings['nc']}, but {len(by_id)} are named")
     classes = _Classes(configuration, by_id, "kpt_shape" in settings)
-    return {
-        split: partial(_read_split, classes, settings, split, images)
-        for split in SPLITS
-        if settings.get(split) not in (None, "", "null", "~", [])
-    } or _label_folders(classes, images)
+    named = [split for split in SPLITS if settings.get(split) not in (None, "", "null", "~", [])]
+    readers: Readers = {s: partial(_read_split, classes, settings, s, images) for s in named}
+    # Ultralytics demands `train` and `val`, so a set that is not split gives one place for both.
+    if named and all(settings[split] == settings[named[0]] for split in named):
+        return {"+".join(named): readers[named[0]]}
+    return readers or _label_folders(classes, images)
 
 
 def _read_split(
