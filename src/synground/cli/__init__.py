@@ -15,6 +15,7 @@ from synground.cli.evaluate import evaluate
 from synground.cli.explain import explain
 from synground.cli.find import find
 from synground.cli.ground import ground, phrases
+from synground.cli.label import label
 from synground.cli.output import EXIT_BAD_INPUT, report
 from synground.cli.reproduce import reproduce
 from synground.cli.search import index, search
@@ -32,6 +33,7 @@ for command in (find, ground, phrases, explain, train, download, bench, reproduc
     app.command()(command)
 app.command()(index)
 app.command()(search)
+app.command()(label)
 app.command("eval")(evaluate)
 app.add_typer(lexicon.app, name="lexicon")
 app.add_typer(pretrain.app, name="pretrain")

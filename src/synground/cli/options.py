@@ -74,7 +74,8 @@ WorkersOption = Annotated[
 ]
 
 DataArgument = Annotated[
-    Path, typer.Argument(help="A set's folder, a COCO or LVIS .json, or a YOLO data.yaml.")
+    Path,
+    typer.Argument(help="A set's folder, a COCO, LVIS or Label Studio .json, or a YOLO data.yaml."),
 ]
 ImagesOption = Annotated[
     Path | None,

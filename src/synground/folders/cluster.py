@@ -42,7 +42,7 @@ class Cluster:
         self.address, self.workers = address, workers
         self.arguments = arguments | {
             name: _absolute(arguments[name])
-            for name in ("model", "namer", "lexicon")
+            for name in ("model", "namer", "sam", "lexicon")
             if arguments.get(name) is not None
         }
 
@@ -52,7 +52,7 @@ class Cluster:
     @cached_property
     def model(self) -> Model:
         """The workers' model in this process. It is on the CPU, as a driver may have no GPU."""
-        arguments = self.arguments | {"device": "cpu"}
+        arguments: dict[str, Any] = self.arguments | {"device": "cpu"}
         if arguments.get("precision") == "float16":
             arguments["precision"] = None
         return load(**arguments)

@@ -4,6 +4,7 @@ import logging
 import math
 import os
 import pickle
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -68,6 +69,7 @@ def run_on_ray(
         context.enable_progress_bars = context.print_on_execution_start = False
         context.issue_detectors_config.detectors = []  # they ask the dashboard
         own = arguments | {"threads": threads, "device": "cuda" if gpus else "cpu"}
+        warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")  # for RETRIES
         done = photos.map_batches(
             Worker,
             fn_constructor_args=(own, weights, job),
@@ -129,7 +131,9 @@ def connected(address: str, **settings: Any) -> Iterator[None]:
         return
     quiet = {"logging_level": logging.ERROR, "log_to_driver": False}
     logging.getLogger("ray.data").setLevel(logging.ERROR)
-    with patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0"):
+    # At the usual level, Ray's core prints an error about every actor that Ray Data makes.
+    level = os.environ.get("RAY_BACKEND_LOG_LEVEL", "fatal")
+    with patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0", RAY_BACKEND_LOG_LEVEL=level):
         try:
             if address == "local":
                 _start_local(quiet | settings)
