@@ -1,5 +1,6 @@
 """`synground find`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,12 +10,15 @@ from synground.cli import options
 from synground.cli.answering import Job, Shown, found_table
 from synground.cli.like import Asked, BoxOption, LikeOption
 from synground.cli.output import report
+from synground.cli.video import StrideOption, VideoJob, is_video
 from synground.scoring import DEFAULT_THRESHOLD
 from synground.text.spelling import normalise
 
 
 def find(
-    photo: options.PhotoArgument,
+    photo: Annotated[
+        Path, typer.Argument(help="A photo, a folder of photos, a video or camera:0.")
+    ],
     queries: Annotated[
         list[str] | None, typer.Argument(help="What to find, in any language.")
     ] = None,
@@ -24,6 +28,7 @@ def find(
     masks: options.MasksOption = False,
     threshold: options.ThresholdOption = DEFAULT_THRESHOLD,
     out: options.PictureOption = None,
+    stride: StrideOption = 1,
     readings: Annotated[
         bool, typer.Option("--readings", help="Add how each query was understood to the JSON.")
     ] = False,
@@ -45,10 +50,17 @@ def find(
       synground find photo.heic Hund --threshold 0.5 --out dogs.png
       synground find photo.jpg person --masks
       synground find holiday/ boat --json > boats.jsonl
+      synground find street.mp4 bicycle --stride 5 --out bicycles.mp4
       synground find shelves/ --like part.jpg --box 40,60,220,300
     """
     asked = Asked(queries or [], like, box)
-    job = Job(photo, out, "found", as_json=as_json, threshold=threshold, also_read=like)
+    job: Job | VideoJob
+    if is_video(photo):
+        job = VideoJob(photo, out, as_json=as_json, threshold=threshold, stride=stride)
+    elif stride == 1:
+        job = Job(photo, out, "found", as_json=as_json, threshold=threshold, also_read=like)
+    else:
+        raise synground.SyngroundError(f"--stride is for a video or a camera, not {photo}")
     finder = synground.load(
         model,
         device=device,
@@ -63,6 +75,9 @@ def find(
     texts = asked.queries(finder)
     if not as_json:
         _report_readings(finder, texts)
+    if isinstance(job, VideoJob):
+        job.run(finder, texts, masks, readings)
+        return
 
     def answer(scene: synground.Scene) -> Shown:
         found = finder.find(scene, texts, threshold, masks)

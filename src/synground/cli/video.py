@@ -3,6 +3,7 @@
 from contextlib import closing
 from itertools import count
 from pathlib import Path
+from typing import Annotated
 
 import typer
 from tqdm import tqdm
@@ -16,6 +17,9 @@ SUFFIXES = frozenset(
     ".mp4 .m4v .mov .qt .3gp .3g2 .mkv .webm .avi .wmv .asf .flv .f4v .ogv .mpg .mpeg .m2v .vob"
     " .ts .mts .m2ts .mxf .dv .y4m .h264 .264 .hevc .h265".split()
 )
+StrideOption = Annotated[
+    int, typer.Option("--stride", min=1, help="In a video, search every Nth frame.")
+]
 
 
 def is_video(source: Path) -> bool:
