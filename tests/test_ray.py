@@ -13,6 +13,9 @@ from synground.folders import Cluster, map_photos, open_runner
 from synground.folders.ray_data import connected
 from synground.labelling import label, run
 from synground.labelling.objects import Labeller
+from synground.search import Index, updating
+from synground.search.index import FILE
+from synground.search.store import open_store
 
 QUERIES = ["cup", "cat", "person", "motorcycle"]
 
@@ -32,12 +35,26 @@ def folder(tmp_path_factory, photos):
     return root
 
 
+@pytest.fixture
+def die_once(tmp_path):
+    """Kills the first worker that meets a certain photo."""
+    mark = tmp_path / "killed"
+
+    def die_once(scene):
+        if Path(scene.photo).stem == "motorcycle" and not mark.exists():
+            mark.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    yield die_once
+    assert mark.exists()
+
+
 def contents(folder):
     return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
 
 
 def test_label_gives_one_processs_output_though_a_worker_is_killed(
-    cluster, folder, tmp_path, monkeypatch
+    cluster, folder, tmp_path, monkeypatch, die_once
 ):
     alone = label(folder, QUERIES, tmp_path / "alone", model=cluster.model)
     (marks := tmp_path / "marks").mkdir()
@@ -45,19 +62,32 @@ def test_label_gives_one_processs_output_though_a_worker_is_killed(
     class Dying(Labeller):
         def __call__(self, model, scene):
             (marks / str(os.getpid())).touch()
-            if Path(scene.photo).stem == "motorcycle" and not (marks / "killed").exists():
-                (marks / "killed").touch()
-                os.kill(os.getpid(), signal.SIGKILL)
+            die_once(scene)
             return Labeller.__call__(self, model, scene)
 
     monkeypatch.setattr(run, "Labeller", Dying)
     shared = label(folder, QUERIES, tmp_path / "shared", model=cluster)
-    names = {path.name for path in marks.iterdir()}
-    assert "killed" in names
-    assert len(names - {"killed", str(os.getpid())}) >= 2
+    assert len({path.name for path in marks.iterdir()} - {str(os.getpid())}) >= 2
     assert min(alone.objects.values()) > 0
     assert shared.skipped == alone.skipped != {}
     assert contents(shared.folder) == contents(alone.folder)
+
+
+def test_index_gives_one_processs_store_though_a_worker_is_killed(
+    cluster, folder, tmp_path, monkeypatch, die_once
+):
+    def stored(name, runner):
+        update = Index(tmp_path / name, runner).update(folder)
+        with open_store(tmp_path / name / FILE) as store:
+            return update, {n: (file, store.scene(n)) for n, file in store.files().items()}
+
+    def map_dying(runner, paths, job):
+        return map_photos(runner, paths, lambda model, scene: die_once(scene) or job(model, scene))
+
+    alone = stored("alone", cluster.model)
+    monkeypatch.setattr(updating, "map_photos", map_dying)
+    assert stored("shared", cluster) == alone
+    assert len(alone[1]) == 5
 
 
 def test_a_jobs_error_reaches_the_caller_as_it_is(cluster, folder):

@@ -15,6 +15,7 @@ from unittest.mock import patch
 import pyarrow
 import ray
 import ray.data
+from ray._private import auto_init_hook
 
 from synground.errors import ModelError, PhotoError, SyngroundError
 from synground.folders.jobs import Job, Result, run_job
@@ -145,6 +146,8 @@ def connected(address: str, **settings: Any) -> Iterator[None]:
         try:
             yield
         finally:
+            # A thread of a job that was cut short would start Ray again, with Ray's defaults.
+            auto_init_hook.enable_auto_connect = False
             ray.shutdown()
 
 
