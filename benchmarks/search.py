@@ -1,14 +1,16 @@
 """Measure an index: its agreement with `find` on every photo, and its size and speed at scale.
 
-python benchmarks/search.py agreement COCO_DEV --scenes FOLDER [--photos report|tune|all]
-python benchmarks/search.py scale COCO_DEV --scenes FOLDER [--count 100000] [--work FOLDER]
+python benchmarks/search.py agreement COCO_DEV [--scenes FOLDER] [--photos report|tune|all]
+python benchmarks/search.py scale COCO_DEV [--scenes FOLDER] [--count 100000] [--work FOLDER]
+python benchmarks/search.py throughput COCO_DEV
 
-FOLDER caches the photos' scenes, which take about four minutes to encode. The scale run writes
-4.6 GB for 100,000 photos, and deletes them.
+`--scenes` caches the photos' scenes, which take about four minutes to encode. The scale run
+writes 4.6 GB for 100,000 photos, and deletes them.
 """
 
 import argparse
 import pickle
+import shutil
 import tempfile
 import time
 from dataclasses import replace
@@ -19,6 +21,7 @@ import numpy as np
 
 import synground
 from synground import data
+from synground.runtime.cache import cache_root
 from synground.search import Index
 from synground.search.index import FILE
 from synground.search.maker import Maker
@@ -140,11 +143,26 @@ def scale(model, scenes, folder, count):
         )
 
 
+def throughput(model, photos, folder):
+    """CPU time of `update` over that of the bare model, in turns on the same photos."""
+    index, bare, indexing = Index(folder / "index", model), 0, 0
+    for turn in range(4):
+        (part := folder / str(turn)).mkdir()
+        copies = [shutil.copy(photo, part) for photo in photos[turn * 12 : turn * 12 + 12]]
+        start = time.process_time()
+        list(model.encode_many(copies))
+        middle = time.process_time()
+        index.update(part)
+        if turn:  # the first warms up
+            bare, indexing = bare + middle - start, indexing + time.process_time() - middle
+    print(f"{bare / 36:.3f} s of CPU a photo bare, {indexing / 36:.3f} s indexed")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["agreement", "scale"])
+    parser.add_argument("what", choices=["agreement", "scale", "throughput"])
     parser.add_argument("data", type=Path)
-    parser.add_argument("--scenes", type=Path, required=True)
+    parser.add_argument("--scenes", type=Path, default=cache_root() / "benchmark-scenes")
     parser.add_argument("--photos", choices=["report", "tune", "all"], default="report")
     parser.add_argument("--count", type=int, default=100_000)
     parser.add_argument("--work", type=Path)
@@ -156,12 +174,14 @@ def main():
         if options.photos in ("all", "tune" if int(photo.stem) in tuning else "report")
     ]
     model = synground.load(device="cpu", threads=1)
-    scenes = list(scenes_of(model, photos, options.scenes))
+    scenes = scenes_of(model, photos, options.scenes)
     with tempfile.TemporaryDirectory(dir=options.work) as folder:
         if options.what == "agreement":
-            agreement(model, scenes, Path(folder))
-        else:
+            agreement(model, list(scenes), Path(folder))
+        elif options.what == "scale":
             scale(model, scenes, Path(folder), options.count)
+        else:
+            throughput(model, photos, Path(folder))
 
 
 if __name__ == "__main__":
