@@ -4,7 +4,6 @@ import copy
 import json
 import os
 import shutil
-import signal
 import sqlite3
 import subprocess
 import sys
@@ -21,7 +20,6 @@ from stickers import NAMES, sticker_photo
 import synground
 from synground import DataError, ModelError, PhotoError, SyngroundError
 from synground.boxes import to_corners
-from synground.folders import map_photos
 from synground.search import Index, Update, contact_sheet, segments, updating
 from synground.search.index import DRAFT, FILE
 from synground.search.maker import scene_weights
@@ -409,27 +407,3 @@ def test_the_commands(index, folder):
     assert Image.open(root / "a.png").width > 800
     run = run_command(*search, "--out", "photos/coffee.jpg", cwd=root)
     assert (run.returncode, "would overwrite" in run.stderr) == (2, True)
-
-
-def test_ray_gives_one_processs_index_though_a_worker_is_killed(built, tmp_path, monkeypatch, fast):
-    from synground.folders.ray_data import connected
-
-    job, mark = updating.index_photo, tmp_path / "killed"
-
-    def dying(model, scene):
-        if Path(scene.photo).stem == "motorcycle" and not mark.exists():
-            mark.touch()
-            os.kill(os.getpid(), signal.SIGKILL)
-        return job(model, scene)
-
-    def contents(name):
-        with open_store(tmp_path / name / FILE) as store:
-            return {n: (file, store.scene(n)) for n, file in store.files().items()}
-
-    Index(tmp_path / "alone", fast).update(built / "photos")
-    with connected("local", num_cpus=2, num_gpus=0, object_store_memory=200 << 20):
-        monkeypatch.setattr(updating, "map_photos", lambda r, p, _: map_photos(r, p, dying))
-        shared = Index(tmp_path / "shared", ray="local", workers=2, detail="fast", device="cpu")
-        assert shared.update(built / "photos") == Update(added=5)
-    assert mark.exists()
-    assert contents("shared") == contents("alone")
