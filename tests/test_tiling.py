@@ -8,7 +8,7 @@ from synground.cli.options import DetailName
 from synground.encoding import DETAILS
 from synground.grounding.relations import within
 from synground.scene import Ballot
-from synground.tiling import judging, layout, merging
+from synground.tiling import judging, layout, merging, seams
 
 SIZE = (1400, 600)  # three tiles in a row
 WIDTH, HEIGHT = 90, 60
@@ -138,9 +138,23 @@ def test_a_doubtful_part_of_a_large_object_is_dropped_and_a_sure_one_is_not():
     boxes = [(0.1, 0, 0.9, 0.8), (0.2, 0.1, 0.3, 0.2), (0.2, 0.4, 0.3, 0.5), (0.2, 0.85, 0.3, 0.95)]
     votes, origins = ballot(boxes, [0, 1, 1, 1]), np.array([0, 1, 1, 1])
     chances = np.array([0.9, 0.5, 0.95, 0.5])
-    judging._discount_parts(chances, votes, origins)
+    judging._discount_parts(chances, votes, origins, np.zeros(4, bool))
     assert chances[1] < 0.25 < chances[2]
     np.testing.assert_allclose(chances[[0, 3]], [0.9, 0.5])
+
+
+def test_pieces_in_neighbouring_tiles_are_joined():
+    frames = np.array([[0, 0, 0.4, 1], [0.3, 0, 0.7, 1], [0.6, 0, 1, 1]])
+    # One object over the first seam, and a longer one that no two tiles hold.
+    boxes = [
+        np.array([[0.2, 0.1, 0.4, 0.3], [0.1, 0.6, 0.4, 0.8]]),
+        np.array([[0.3, 0.1, 0.5, 0.3], [0.3, 0.6, 0.7, 0.8]]),
+        np.array([[0.6, 0.6, 0.9, 0.8]]),
+    ]
+    results = seams.mend(boxes, [np.zeros(len(own)) for own in boxes], frames)
+    assert [mended.tolist() for _, mended in results] == [[True, False], [True, False], [False]]
+    for own, _ in results[:2]:
+        np.testing.assert_allclose(own[0], [0.2, 0.1, 0.5, 0.3])
 
 
 def test_the_command_offers_every_detail_and_caches_keep_their_names():

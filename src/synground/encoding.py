@@ -118,7 +118,7 @@ class SceneEncoder:
         image = photo.image
         windows = [(0, 0, *image.size), *(views.halves(image.size, HALF_SHARE) * detail.zoom)]
         sizes = (detail.namer_patches, shapes.namer_patch), (detail.expert_cells, EXPERT_CELL)
-        proposer, (namer, expert) = self._both(
+        proposer, others = self._both(
             lambda: [
                 views.padded_view(part, side)
                 if shapes.proposer_pads
@@ -127,6 +127,7 @@ class SceneEncoder:
             ],
             lambda: [views.proportional_view(image, *size) if size[0] else None for size in sizes],
         )
+        namer, expert = others
         return Inputs(photo, windows, proposer, namer, expert)
 
     def _both(self, first: Callable[[], A], second: Callable[[], B]) -> tuple[A, B]:

@@ -107,7 +107,7 @@ class Look:
 
     Attributes:
         candidates: N of them, in shares of its own sides.
-        uncut: Which are the scene's too, (N,). The others run over its edge.
+        uncut: Which are the scene's too, (N,). The others are pieces of objects.
     """
 
     candidates: Candidates
@@ -142,11 +142,13 @@ class Tiling:
     Attributes:
         looks: The whole photo first. The candidates are their uncut ones, in order.
         origins: Each candidate's look, (R,).
+        mended: Which were put together from pieces in two tiles, (R,).
         ballots: For each of the `box_sets`.
     """
 
     looks: tuple[Look, ...]
     origins: Array
+    mended: Array
     ballots: tuple[Ballot, ...]
 
 

@@ -11,10 +11,12 @@ from synground.scene import Ballot, Candidates
 from synground.text.understanding import Query
 
 OWN_SAY = 0.3  # a box's own chance against the vote's, so that an object's best box leads
+MENDED_SHARE = 0.6  # of its chance, for a box of which no tile saw more than a piece
 FAINT = 0.01  # a lower chance is not worth checking for being a part
 LIKELY = 0.1  # nor does an object with a lower one claim any
 MAX_CLAIM = 0.95  # what a certain object takes from the odds of its parts
 INSIDE, SMALLER = 0.8, 0.6  # a part's share within its whole, and its area as a share of that one's
+INSIDE_IF_MENDED = 0.5  # two tiles that an object fills give a loose box
 
 
 class TiledJudge(Judge):
@@ -37,8 +39,8 @@ class TiledJudge(Judge):
         chances = np.hstack(parts)
         for row, source in zip(chances, sources, strict=True):
             ballot = tiling.ballots[source]
-            row[:] = _voted(row, ballot)
-            _discount_parts(row, ballot, tiling.origins)
+            row[:] = _voted(row, ballot) * np.where(tiling.mended, MENDED_SHARE, 1)
+            _discount_parts(row, ballot, tiling.origins, tiling.mended)
         return chances, sources
 
 
@@ -48,7 +50,7 @@ def _voted(chances: Array, ballot: Ballot) -> Array:
     return np.bincount(ballot.subjects, votes, len(chances)) ** (1 - OWN_SAY) * chances**OWN_SAY
 
 
-def _discount_parts(chances: Array, ballot: Ballot, origins: Array) -> None:
+def _discount_parts(chances: Array, ballot: Ballot, origins: Array, mended: Array) -> None:
     """Lower, in place, the chance (R,) of a box within an object too large for its tile.
 
     It is the odds that fall, so a sure small person in front of a large one is still found.
@@ -56,9 +58,9 @@ def _discount_parts(chances: Array, ballot: Ballot, origins: Array) -> None:
     parts, wholes = np.flatnonzero(chances > FAINT), np.flatnonzero(chances > LIKELY)
     small, large = ballot.boxes[parts], ballot.boxes[wholes]
     areas = box_area(small)[:, None]
-    is_part = (box_intersection(small, large) > INSIDE * areas) & (
-        areas < SMALLER * box_area(large)
-    )
+    inside = np.where(mended[parts, None], INSIDE_IF_MENDED, INSIDE) * areas
+    is_smaller = areas < np.where(mended[parts, None], 1, SMALLER) * box_area(large)
+    is_part = (box_intersection(small, large) > inside) & is_smaller
     is_part &= ~ballot.in_view[np.ix_(wholes, origins[parts])].T
     own = chances[parts]
     kept = own * (1 - MAX_CLAIM * (is_part * chances[wholes]).max(axis=1, initial=0))

@@ -9,6 +9,7 @@ from synground.arrays import Array
 from synground.boxes import box_area, box_intersection, box_iou
 from synground.scene import OPEN, Ballot, Candidates, Look, Tiling, TowerScene
 from synground.scoring import MAX_IOU, reported_boxes
+from synground.tiling.seams import mend
 from synground.windows import CUT_MARGIN, WHOLE, joined, placed, taken
 
 MAX_CANDIDATES = 4000  # the likeliest to be anything; queries compare boxes pairwise
@@ -27,22 +28,25 @@ def merged(scenes: Sequence[TowerScene], frames: Array) -> TowerScene:
         *(placed(s.candidates, frame, size) for s, frame in zip(scenes, frames, strict=True)),
         strict=True,
     )
-    uncut = [own.all(axis=0) for own in whole]
     promise = [_promise(scene.candidates) for scene in scenes]
+    seams = mend([(own.expert or own).boxes for own in moved], promise, frames)
+    uncut = [own.all(axis=0) | mended for own, (_, mended) in zip(whole, seams, strict=True)]
     ranked = -np.concatenate([own[mask] for own, mask in zip(promise, uncut, strict=True)])
     least = -np.sort(ranked)[MAX_CANDIDATES] if len(ranked) > MAX_CANDIDATES else -np.inf
-    looks, parts, colours = [], [], []
-    for scene, own, is_uncut, chances in zip(scenes, moved, uncut, promise, strict=True):
-        likely = chances > least
+    looks, parts, colours, pieced = [], [], [], []
+    for number, (scene, own, is_uncut) in enumerate(zip(scenes, moved, uncut, strict=True)):
+        likely, (joint, mended) = promise[number] > least, seams[number]
+        kept = likely & is_uncut
         looks.append(Look(taken(scene.candidates, likely), is_uncut[likely]))
-        parts.append(taken(own, likely & is_uncut))
-        colours.append(scene.colours[likely & is_uncut])
+        parts.append(taken(own, kept, [*np.where(mended[:, None], joint, own.box_sets())]))
+        colours.append(scene.colours[kept])
+        pieced.append(mended[kept])
     candidates = joined(parts)
     origins = np.repeat(np.arange(len(parts)), [len(part.boxes) for part in parts])
     sets, ballots = reported_boxes(candidates), list[Ballot]()
     for boxes, part in zip(sets, (candidates, candidates.expert, candidates.taught), strict=True):
         ballots.append(_ballot(boxes, origins, frames) if part else ballots[OPEN])
-    tiling = Tiling(tuple(looks), origins, tuple(ballots))
+    tiling = Tiling(tuple(looks), origins, np.concatenate(pieced), tuple(ballots))
     return replace(
         scenes[0], candidates=replace(candidates, tiling=tiling), colours=np.concatenate(colours)
     )
