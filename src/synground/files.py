@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO, TypeVar
+from typing import Any, TextIO, TypeVar
 
 import msgspec
 
@@ -87,3 +87,11 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def anywhere(source: Any) -> Any:
+    """A file, or several, as text that means the same in any working folder. Hub ids stay."""
+    if not isinstance(source, str | os.PathLike):
+        return [anywhere(part) for part in source]
+    path = Path(source).expanduser()
+    return str(path.absolute()) if path.exists() else os.fspath(source)

@@ -19,9 +19,7 @@ def find(
     photo: Annotated[
         Path, typer.Argument(help="A photo, a folder of photos, a video or camera:0.")
     ],
-    queries: Annotated[
-        list[str] | None, typer.Argument(help="What to find, in any language.")
-    ] = None,
+    queries: options.QueriesArgument = None,
     like: LikeOption = None,
     box: BoxOption = None,
     as_json: options.JsonOption = False,

@@ -17,8 +17,9 @@ class DetailName(StrEnum):
 PhotoArgument = Annotated[
     Path, typer.Argument(help="A photo, or a folder to search with its subfolders.")
 ]
+QueriesArgument = Annotated[list[str] | None, typer.Argument(help="What to find, in any language.")]
 JsonOption = Annotated[
-    bool, typer.Option("--json", help="Print one line of JSON a photo, and nothing else.")
+    bool, typer.Option("--json", help="Print one line of JSON a photo or frame, and nothing else.")
 ]
 ThresholdOption = Annotated[
     float, typer.Option("--threshold", help="The lowest probability shown, from 0 to 1.")

@@ -7,6 +7,7 @@ import typer
 
 from synground.cli import options
 from synground.cli.answering import found_table, skip
+from synground.cli.like import Asked, BoxOption, LikeOption
 from synground.cli.output import EXIT_SKIPPED, report
 from synground.cli.pictures import PICTURE_SUFFIXES, save_picture
 from synground.errors import SyngroundError
@@ -78,8 +79,10 @@ def index(
 
 
 def search(
-    queries: Annotated[list[str], typer.Argument(help="What to find, in any language.")],
     index: IndexOption,
+    queries: options.QueriesArgument = None,
+    like: LikeOption = None,
+    box: BoxOption = None,
     as_json: options.JsonOption = False,
     top: Annotated[int, typer.Option("--top", min=1, help="The most photos shown.")] = 10,
     threshold: options.ThresholdOption = DEFAULT_THRESHOLD,
@@ -106,10 +109,12 @@ def search(
       synground search "child's red bicycle" --index photos.index
       synground search dog cat --index photos.index --top 24 --out pets.jpg
       synground search Leuchtturm --index photos.index --json
+      synground search --like part.jpg --index photos.index
     """
     from synground.search import Index, contact_sheet
     from synground.search.sheet import MAX_PHOTOS
 
+    asked = Asked(queries or [], like, box)
     own = Index(
         index,
         model,
@@ -123,10 +128,10 @@ def search(
         out = out.expanduser()
         if out.suffix.lower() not in PICTURE_SUFFIXES:
             raise SyngroundError(f"--out must end in {', '.join(PICTURE_SUFFIXES)}: {out}")
-        check_outputs([out], [])
+        check_outputs([out], [like] if like else [])
         if out.exists() and out in own:
             raise SyngroundError(f"--out would overwrite the indexed photo {out}")
-    results = own.search(queries, top, threshold, shortlist=shortlist)
+    results = own.search(asked.queries(own.model), top, threshold, shortlist=shortlist)
     for found in results:
         print(found.to_json() if as_json else found_table(found, threshold))
     if not results:

@@ -2,13 +2,13 @@
 
 import importlib.util
 import inspect
-import os
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from synground.errors import MissingExtraError, PhotoError, SyngroundError
+from synground.files import anywhere
 from synground.folders.jobs import Job, Result
 from synground.model import Model, load
 
@@ -41,7 +41,7 @@ class Cluster:
             )
         self.address, self.workers = address, workers
         self.arguments = arguments | {
-            name: _absolute(arguments[name])
+            name: anywhere(arguments[name])
             for name in ("model", "namer", "sam", "lexicon")
             if arguments.get(name) is not None
         }
@@ -63,11 +63,3 @@ class Cluster:
 
         weights = self.model.engine.weights
         return run_on_ray(self.address, self.workers, self.arguments, weights, paths, job)
-
-
-def _absolute(source: Any) -> Any:
-    """Files as workers in another working directory find them. Hub ids stay as they are."""
-    if not isinstance(source, str | os.PathLike):
-        return [_absolute(part) for part in source]
-    path = Path(source).expanduser()
-    return str(path.absolute()) if path.exists() else source

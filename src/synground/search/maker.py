@@ -1,7 +1,6 @@
 """The model that made an index: how to load it again, and whether another one will do."""
 
 import hashlib
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
@@ -11,6 +10,7 @@ import msgspec
 from synground.blueprint import Blueprint, draw_up
 from synground.engines.towers import TowerEngine
 from synground.errors import ModelError
+from synground.files import anywhere
 from synground.folders import Cluster, Runner, model_of
 from synground.runtime.checkpoints import DEFAULT_PROPOSER, reference, stamp
 from synground.search.store import Store
@@ -42,7 +42,7 @@ class Maker(msgspec.Struct):
     def of(cls, engine: TowerEngine, arguments: Mapping[str, Any]) -> Self:
         """For an engine that was loaded with some arguments."""
         given = {name: arguments[name] for name in RECORDED if arguments.get(name) is not None}
-        recorded = given | {name: _anywhere(given[name]) for name in FILES if name in given}
+        recorded = given | {name: anywhere(given[name]) for name in FILES if name in given}
         return cls(scene_weights(engine.blueprint), engine.detail, recorded)
 
     @classmethod
@@ -120,11 +120,3 @@ def _is_default(blueprint: Blueprint) -> bool:
         return False  # without downloading the default
     default = draw_up(None, None, expert=blueprint.checkpoints.expert is not None)
     return default.identity() == blueprint.identity()
-
-
-def _anywhere(value: Any) -> Any:
-    """Files as text that means the same in any working folder. Hub ids stay as they are."""
-    if not isinstance(value, str | os.PathLike):
-        return [_anywhere(part) for part in value]
-    path = Path(value).expanduser()
-    return str(path.absolute()) if path.exists() else os.fspath(value)
