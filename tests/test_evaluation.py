@@ -402,7 +402,9 @@ def test_the_command_runs_the_model_and_its_saved_boxes_score_the_same(fast, kit
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["--masks"], "no masks yet"),
+        (["--masks"], "mask AP needs masks"),
+        (["--segment"], "mIoU needs masks"),
+        (["--segment", "--masks"], "does not go with --segment"),
         (["--predictions", "results.json", "--out", "."], "overwrite the input"),
         (["--save-predictions", "new/../cup.jpg", "--skip", "ids.txt"], "overwrite the input"),
         (["--out", "ids.txt"], "is a file"),

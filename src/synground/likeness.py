@@ -14,7 +14,7 @@ from synground.errors import QueryError
 from synground.grounding.objects import anything
 from synground.heads.judge import Judge
 from synground.photos.colours import COLOURS
-from synground.scene import Evidence, TowerScene
+from synground.scene import Evidence, Scene, TowerScene
 from synground.scoring import kind_chances
 from synground.text.colours import named_colours, without_colours
 from synground.text.queries import QueryEncoder
@@ -31,7 +31,7 @@ MIN_OVERLAP = 0.2
 SHOWN = "the example"
 
 
-def check_boxes(scene: TowerScene, boxes: object) -> Array:
+def check_boxes(scene: Scene, boxes: object) -> Array:
     """One box or several as xyxy pixels (N, 4). Raises `QueryError` unless in the photo."""
     try:
         table = np.atleast_2d(np.asarray(boxes, dtype=np.float32))

@@ -322,4 +322,4 @@ def load(
         expert=expert,
         threads=threads,
     )
-    return Model(engine, Masker(sam, device, precision, threads))
+    return Model(engine, Masker(sam, device, precision, threads, detail))

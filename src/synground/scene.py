@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from PIL import Image
 
 from synground.arrays import Array, product
-from synground.photos.reading import Photo, PhotoSource, Stamp, stamp_of
+from synground.errors import PhotoError
+from synground.photos.reading import Photo, PhotoSource, Stamp, read_photo, stamp_of
 
 PROPOSER_CONTRAST_WEIGHT = 3
 OPEN, EXPERT, TAUGHT = range(3)
@@ -186,6 +188,13 @@ class Scene:
             )
         except OSError:
             return False
+
+    def image(self, min_side: int) -> Image.Image:
+        """What was encoded, as `read_photo` gives it. Raises if its file has changed since."""
+        image = read_photo(self.backdrop, min_side=min_side).image
+        if not self.is_current():
+            raise PhotoError(f"{self.photo} has changed since it was encoded: encode it again")
+        return image
 
     def in_pixels(self, shares: Array) -> Array:
         """Boxes (N, 4) given as shares of the photo's sides."""

@@ -19,6 +19,7 @@ from synground.cli.label import label
 from synground.cli.output import EXIT_BAD_INPUT, report
 from synground.cli.reproduce import reproduce
 from synground.cli.search import index, search
+from synground.cli.segment import segment
 from synground.cli.sentences import sentences
 from synground.cli.train import train
 
@@ -29,7 +30,18 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (find, ground, phrases, explain, train, download, bench, reproduce, sentences):
+for command in (
+    find,
+    ground,
+    phrases,
+    segment,
+    explain,
+    train,
+    download,
+    bench,
+    reproduce,
+    sentences,
+):
     app.command()(command)
 app.command()(index)
 app.command()(search)

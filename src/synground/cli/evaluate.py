@@ -12,7 +12,7 @@ from synground.cli import options
 from synground.cli.output import printable, report, table
 
 if TYPE_CHECKING:
-    from synground.evaluation import Evaluation, Grounding
+    from synground.evaluation import Evaluation, Grounding, SegmentScores
     from synground.evaluation.tables import Table
 
 MAX_LISTED_CLASSES = 20
@@ -42,8 +42,9 @@ def evaluate(
         Path | None,
         typer.Option(help="TSV or CSV: `class`, then a named column for each set of wordings."),
     ] = None,
-    masks: Annotated[
-        bool, typer.Option("--masks", help="Also score masks. Needs --detector or --predictions.")
+    masks: Annotated[bool, typer.Option("--masks", help="Also score masks, by AP.")] = False,
+    segment: Annotated[
+        bool, typer.Option("--segment", help="Score label maps by mIoU, instead of boxes.")
     ] = False,
     synonyms: Annotated[
         bool, typer.Option(help="For sentences: ask again with a synonym for the head noun.")
@@ -83,6 +84,7 @@ def evaluate(
     model: options.ModelOption = None,
     namer: options.NamerOption = None,
     expert: options.ExpertOption = True,
+    sam: options.SamOption = None,
     device: options.DeviceOption = None,
     precision: options.PrecisionOption = None,
     threads: options.ThreadsOption = None,
@@ -97,6 +99,7 @@ def evaluate(
       synground eval coco/ --protocol ov-coco --wordings wordings.tsv
       synground eval lvis_v1_val.json --predictions results.json --masks --json
       synground eval lvis_v1_val.json --detector fvit.safetensors --masks
+      synground eval coco/ --segment
       synground eval refer/data/refcoco+ --split testA
       synground eval flickr30k_entities/ --split test --out report/
     """
@@ -117,12 +120,17 @@ def evaluate(
         "--max-boxes": max_boxes,
     }
     has_sentences = holds_sentences(data)
+    if segment and (
+        option := next(filter((unused := for_boxes | {"--out": out}).get, unused), None)
+    ):
+        raise synground.SyngroundError(f"{option} does not go with --segment")
+    for_boxes["--segment"] = segment
     unfit = for_boxes if has_sentences else {"--boxes": boxes, "--no-synonyms": not synonyms}
     if option := next((name for name, value in unfit.items() if value), None):
         held = "sentences" if has_sentences else "no sentences"
         raise synground.SyngroundError(f"{option} does not go with {data}, which holds {held}")
     check_request(
-        bool(model or namer or lexicon), detector, predictions, wordings, masks, provenance
+        bool(model or namer or lexicon or sam), detector, predictions, wordings, provenance
     )
     dataset = (
         read_sentences(data, split=split, images=images, boxes=boxes)
@@ -154,6 +162,7 @@ def evaluate(
             namer=namer,
             lexicon=lexicon,
             expert=expert,
+            sam=sam,
             threads=threads,
         )
     if isinstance(dataset, SentenceSet):
@@ -163,6 +172,12 @@ def evaluate(
         print(grounding.to_json() if as_json else _grounding(grounding, per_class), flush=True)
         if out:
             report(f"Report: {grounding.save(out)}")
+        return
+    if segment:
+        scores = evaluation.evaluate_segments(
+            dataset, finder, threshold=threshold, resamples=resamples, seed=seed
+        )
+        print(scores.to_json() if as_json else _segments(scores, per_class))
         return
     result = evaluation.evaluate(
         dataset,
@@ -205,6 +220,14 @@ def _grounding(result: "Grounding", per_class: bool) -> str:
     return _page(result, [*blocks, _lay_out(tables.failure_table(result))])
 
 
+def _segments(result: "SegmentScores", per_class: bool) -> str:
+    groups = [{"mIoU": result.miou, "none of these": result.background}]
+    if per_class or len(result.classes) <= MAX_LISTED_CLASSES:
+        groups.append(result.classes)
+    rows = ([[name, str(own), own.interval] for name, own in group.items()] for group in groups)
+    return _page(result, [table(["", "IoU", "95% interval"], own) for own in rows])
+
+
 def _classes(classes: "Table", per_class: bool) -> list[str]:
     shown = classes.rows and (per_class or len(classes.rows) <= MAX_LISTED_CLASSES)
     return [_lay_out(classes)] if shown else []
@@ -214,7 +237,7 @@ def _lay_out(content: "Table") -> str:
     return table(content.header, content.rows, text_columns=content.text_columns)
 
 
-def _page(result: "Evaluation | Grounding", figures: list[str]) -> str:
+def _page(result: "Evaluation | Grounding | SegmentScores", figures: list[str]) -> str:
     """Blocks of figures, between what was tested and what qualifies them."""
 
     def lines(*texts: str) -> str:

@@ -136,6 +136,7 @@ class TowerEngine:
     def segment(
         self, photo: PhotoSource | Scene, texts: tuple[str, ...], threshold: float | None
     ) -> Segmentation:
+        self.understand(texts)  # refuses another model's examples
         return self._dense.segment(photo, texts, threshold)
 
     def maps(self, scene: TowerScene, texts: tuple[str, ...]) -> tuple[Array, Array]:

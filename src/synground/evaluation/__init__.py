@@ -6,6 +6,7 @@ from synground.evaluation.grounding.run import evaluate_sentences
 from synground.evaluation.predictions import Predictions
 from synground.evaluation.result import Evaluation
 from synground.evaluation.run import evaluate
+from synground.evaluation.segments import SegmentScores, evaluate_segments
 from synground.evaluation.wordings import read_wordings
 
 __all__ = [
@@ -13,7 +14,9 @@ __all__ = [
     "Evaluation",
     "Grounding",
     "Predictions",
+    "SegmentScores",
     "evaluate",
+    "evaluate_segments",
     "evaluate_sentences",
     "read_wordings",
 ]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -12,7 +11,7 @@ from faster_coco_eval.core import mask as mask_tools
 from synground.arrays import Array
 from synground.datasets import Dataset, Sample
 from synground.datasets.frames import from_upright, label_turn, photo_path
-from synground.evaluation.inference import ROW, Vocabulary, gather
+from synground.evaluation.inference import ROW, Vocabulary, gather, in_label_frame, record
 from synground.evaluation.predictions import Predictions
 from synground.journal import open_journal, photo_key, report_resuming
 from synground.progress import progress
@@ -55,19 +54,13 @@ def detecting(
                 detector.detect(regions, classes, masks=masks and not n, max_boxes=max_boxes)
                 for n, classes in enumerate(asked)
             ]
-            if masks:  # first, since the boxes mark the photo as done
-                shapes = _segmentations(found[0], samples[number], turns[number])
-                journal[f"masks {keys[number]}"] = msgspec.msgpack.encode(shapes)
-            journal[keys[number]] = b"".join(_rows(n, x, positions) for n, x in enumerate(found))
-
-        def predictions(vocabulary: int) -> Predictions:
-            boxes = gather(journal, keys, vocabulary, samples, turns)
-            if vocabulary or not masks:
-                return boxes
-            shapes = [m for key in keys for m in msgspec.msgpack.decode(journal[f"masks {key}"])]
-            return replace(boxes, masks=np.array(shapes, dtype=object))
-
-        yield map(predictions, range(len(vocabularies)))
+            shapes = _segmentations(found[0], samples[number], turns[number]) if masks else None
+            rows = b"".join(_rows(n, x, positions) for n, x in enumerate(found))
+            record(journal, keys[number], rows, shapes)
+        yield (
+            gather(journal, keys, n, samples, turns, masks=masks and not n)
+            for n in range(len(vocabularies))
+        )
 
 
 def _rows(vocabulary: int, found: "Detections", positions: Array) -> bytes:
@@ -80,9 +73,7 @@ def _rows(vocabulary: int, found: "Detections", positions: Array) -> bytes:
 def _segmentations(found: "Detections", sample: Sample, turn: int) -> list[bytes]:
     """Masks in the frame of the labels, as `Sample.masks` holds them."""
     assert found.masks is not None
-    masks = found.masks
-    if turn != 1:  # as `from_upright` does to boxes
-        masks = masks[:, :: -1 if turn in (7, 8) else 1, :: -1 if turn in (6, 7) else 1].mT
+    masks = in_label_frame(found.masks, turn)
     boxes = from_upright(found.boxes, sample, turn)
     encoded: dict[bytes, bytes] = {}  # a region that is kept for several classes has one mask
     for box, mask in zip(boxes, masks, strict=True):

@@ -33,7 +33,6 @@ PathLike = str | os.PathLike[str]
 Draws = dict[str, Array]
 RESAMPLES = 1000
 CLASS_METRICS = ("AP", "AP50", "AP75")
-NO_MASKS = "the model gives boxes and no masks yet, so mask AP needs a detector or predictions"
 
 
 def evaluate(
@@ -60,7 +59,7 @@ def evaluate(
         predictions: A COCO results file, or `Predictions` for this `Dataset`.
         protocol: "coco", "ov-coco" or "ov-lvis"; by default the one that fits the labels.
         wordings: A file for `read_wordings`, or what that returns. Not for predictions.
-        masks: Also score the detector's or the predictions' masks.
+        masks: Also score masks; a model's come from SAM.
         provenance: What the predictions' detector was trained on; by default unknown.
         threshold: For mistakes and same boxes; AP does not depend on it. By default the model's
             own, or else the one with the best F1.
@@ -68,7 +67,7 @@ def evaluate(
         resamples: Of the photos, for intervals; 0 for none.
         seed: Of the resamples.
     """
-    check_request(model is not None, detector, predictions, wordings, masks, provenance)
+    check_request(model is not None, detector, predictions, wordings, provenance)
     if isinstance(detector, str | os.PathLike):
         raise SyngroundError("detector must come from synground.detector.Detector.load")
     check_settings(model, resamples, seed)
@@ -82,7 +81,7 @@ def evaluate(
         raise DataError(f"{dataset.source}: these photos hold no labelled object to find")
     files = [x for x in (predictions, wordings, provenance) if isinstance(x, str | os.PathLike)]
     files += detector.files if detector else []
-    if masks and detector:
+    if masks and predictions is None:
         _check_masks(detector, dataset, scored)
     names = {position: name for position, name in enumerate(dataset.names) if scored[position]}
     other_words = _other_words(wordings, dataset, rules)
@@ -102,7 +101,7 @@ def evaluate(
             model = model or load()
             subject, record = model_subject(model), model.provenance
             runs = journal.enter_context(
-                predicting(model, dataset, vocabularies, rules.max_boxes, cut)
+                predicting(model, dataset, vocabularies, rules.max_boxes, cut, masks)
             )
         named = next(runs)
         boxes = named.best(rules.max_boxes) if model else named
@@ -154,15 +153,12 @@ def check_request(
     detector: object,
     predictions: object,
     wordings: object,
-    masks: bool,
     provenance: object,
 ) -> None:
     """Raise for options that do not go together, before any work is done."""
     if detector is not None and (has_model or predictions is not None):
         raise SyngroundError("a detector goes with neither a model nor predictions")
     if predictions is None:
-        if masks and detector is None:
-            raise SyngroundError(NO_MASKS)
         if provenance is not None:
             raise SyngroundError(
                 "a model brings its own provenance; that option is for predictions"
@@ -173,9 +169,10 @@ def check_request(
         raise SyngroundError("wordings need a model to ask, so they do not go with predictions")
 
 
-def _check_masks(detector: "Detector", dataset: Dataset, scored: Array) -> None:
+def _check_masks(detector: "Detector | None", dataset: Dataset, scored: Array) -> None:
     """Raise now what would otherwise be raised after every photo has been searched."""
-    detector.check_masks()
+    if detector:
+        detector.check_masks()
     for sample in dataset.samples:
         if not all(sample.masks[row] for row in np.flatnonzero(scored[sample.classes])):
             raise DataError(f"mask AP needs masks, and an object in {sample.name} has none")
@@ -281,9 +278,7 @@ def _notes(
             f"Photos with more objects than the limit of {rules.max_boxes} boxes: {crowded}. "
             f"--max-boxes raises it."
         )
-    if rules.federated and own:
-        yield f"OV-LVIS is usually reported on masks; {NO_MASKS}."
-    elif rules.federated and boxes.masks is None:
+    if rules.federated and boxes.masks is None:
         yield "OV-LVIS is usually reported on masks, which --masks scores."
     if kept.format == "LVIS" and not rules.federated:
         yield "LVIS labels few classes in each photo: this protocol counts right boxes as false."

@@ -20,6 +20,7 @@ from synground.errors import ModelError
 from synground.networks.expert import ExpertImage
 from synground.networks.namer import NamerImage, NamerText
 from synground.networks.proposer import ProposerImage, ProposerText
+from synground.networks.sam import SamBox, SamImage
 from synground.networks.updates import apply_updates
 from synground.runtime.base import Network, Shapes
 from synground.runtime.checkpoints import Checkpoints
@@ -74,6 +75,13 @@ def load_expert(folder: Path) -> ExpertImage:
         return ExpertImage(tensors, [rows[name] for name in data.coco_classes()]).eval()
     except (OSError, KeyError, SafetensorError) as error:
         raise ModelError(f"cannot read DETR's weights in {folder}: {error!r}") from error
+
+
+@torch.no_grad()
+def load_sam(folder: Path, side: int) -> tuple[SamImage, SamBox]:
+    """Read SAM 2, for square inputs of `side` pixels."""
+    sam = load_pretrained(transformers.Sam2Model, folder)
+    return SamImage(sam, side).eval(), SamBox(sam, side).eval()
 
 
 def load_pretrained(model_class: Any, folder: Path) -> Any:

@@ -5,7 +5,15 @@ from typing import Literal, Protocol
 
 from synground.arrays import Array
 
-Network = Literal["proposer_image", "proposer_text", "namer_image", "namer_text", "expert_image"]
+Network = Literal[
+    "proposer_image",
+    "proposer_text",
+    "namer_image",
+    "namer_text",
+    "expert_image",
+    "sam_image",
+    "sam_box",
+]
 EXPERT_CELL = 32  # pixels; the sides of the expert's input are multiples of it
 
 

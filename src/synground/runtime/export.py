@@ -8,12 +8,12 @@ from torch import Tensor, nn
 
 from synground import data
 from synground.networks.expert import ExpertImage, ResNet
-from synground.networks.pretrained import Networks, quiet
+from synground.networks.pretrained import Networks, load_sam, quiet
 from synground.photos.reading import read_photo
 from synground.photos.views import proportional_view
 from synground.progress import progress
 from synground.runtime.base import EXPERT_CELL, Network
-from synground.runtime.quantise import quantise
+from synground.runtime.quantise import quantise, quantise_plainly
 from synground.runtime.quantise_resnet import OnnxInt8ResNet
 
 FREE = torch.export.Dim.DYNAMIC
@@ -37,7 +37,8 @@ def export_networks(networks: Networks, folder: Path) -> None:
         "namer_text": ((torch.ones(1, shapes.namer_tokens, dtype=torch.long),), None),
     }
     for name, (inputs, dynamic_shapes) in progress(examples.items(), "Compiling"):
-        _export(networks.modules.pop(name), inputs, dynamic_shapes, folder / f"{name}.onnx")
+        quantise(module := networks.modules.pop(name))
+        _export(module, inputs, dynamic_shapes, folder / f"{name}.onnx")
 
 
 @torch.no_grad()
@@ -50,11 +51,23 @@ def export_expert(expert: ExpertImage, folder: Path) -> None:
     )
     samples = map(expert.normalise, (large, 255 - large.flip(1), small.repeat(1, 4, 4, 1)))
     expert.backbone = OnnxInt8ResNet(cast(ResNet, expert.backbone), samples)
+    quantise(expert)
     _export(expert, (small,), ({1: FREE, 2: FREE},), folder / "expert_image.onnx")
 
 
+@torch.no_grad()
+def export_sam(checkpoint: Path, side: int, folder: Path) -> None:
+    """Write the graphs of SAM's two halves, for one photo and one box."""
+    image, box = load_sam(checkpoint, side)
+    pixels = torch.zeros(1, side, side, 3, dtype=torch.uint8)
+    features = tuple(part.contiguous() for part in image(pixels))
+    quantise_plainly(image.blocks)
+    quantise_plainly(box)
+    _export(image, (pixels,), None, folder / "sam_image.onnx")
+    _export(box, (*features, torch.zeros(1, 4)), None, folder / "sam_box.onnx")
+
+
 def _export(module: nn.Module, inputs: tuple[Tensor, ...], dynamic_shapes: Any, path: Path) -> None:
-    quantise(module)
     with quiet("torch.onnx"):
         torch.onnx.export(
             module.eval(),

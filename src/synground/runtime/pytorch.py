@@ -2,6 +2,7 @@
 
 import threading
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -9,7 +10,7 @@ from torch import Tensor, nn
 
 from synground.arrays import Array
 from synground.errors import ModelError
-from synground.networks.pretrained import Networks
+from synground.networks.pretrained import Networks, load_sam
 from synground.runtime.base import Network
 
 GPU_BATCH = 16
@@ -68,6 +69,29 @@ class TorchRuntime:
         if isinstance(outputs, Tensor):
             outputs = (outputs,)
         return [part[:count].float().cpu() for part in outputs]
+
+
+class TorchSam:
+    """SAM, with a photo's features kept on the device and its boxes run together."""
+
+    def __init__(
+        self, checkpoint: Path, side: int, device: str, precision: str, threads: int | None
+    ) -> None:
+        if threads:
+            torch.set_num_threads(threads)
+        self._device, dtype = torch.device(device), getattr(torch, precision)
+        self._image, self._box = (part.to(device, dtype) for part in load_sam(checkpoint, side))
+
+    @torch.inference_mode()
+    def look(self, pixels: Array) -> tuple[Tensor, ...]:
+        return self._image(torch.tensor(pixels, device=self._device)[None])
+
+    @torch.inference_mode()
+    def logits(self, features: object, shares: Array) -> Array:
+        assert isinstance(features, tuple)
+        repeated = (part.expand(len(shares), -1, -1, -1) for part in features)
+        logits = self._box(*repeated, torch.tensor(shares, device=self._device))
+        return logits.float().numpy(force=True)
 
 
 class CudaGraph:

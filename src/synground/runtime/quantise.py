@@ -166,6 +166,17 @@ def quantise(module: nn.Module) -> None:
             quantise(part)
 
 
+def quantise_plainly(module: nn.Module) -> None:
+    """As `quantise` without the rotations, for a network that does well enough without them."""
+    for name, part in module.named_children():
+        if isinstance(part, Attention):
+            module.add_module(name, OnnxAttention(part.heads, causal=part.causal))
+        elif isinstance(part, nn.Linear) and part.out_features >= MIN_INT8_OUTPUTS:
+            module.add_module(name, OnnxInt8Linear(part))
+        else:
+            quantise_plainly(part)
+
+
 def _quantise_patches(layer: nn.Linear) -> OnnxInt8Linear:
     """Carry each weight's rounding error over to the next pixel of its colour.
 

@@ -6,27 +6,21 @@ checks each on a crop of its own, and SAM 2.1 may tighten the boxes.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-import torch
-import transformers
 from PIL import Image
 
 from synground.arrays import Array
 from synground.boxes import box_iou
 from synground.heads.taught import Classes
+from synground.masking.masker import Masker
 from synground.model import Model
-from synground.networks.expert import IMAGENET_MEAN, IMAGENET_STD
-from synground.networks.pretrained import load_pretrained
 from synground.photos.reading import read_photo
 from synground.photos.views import pixel_window
-from synground.runtime.checkpoints import Role, locate
 from synground.training.examples import Example
 from synground.training.features import FeatureCache, Features
 from synground.training.frozen import Frozen
 
-SAM = Role("a SAM 2", ("sam2", "sam2_video"), ((),))
 SURE, DOUBTFUL = 0.5, 0.15  # between them a find is neither right nor wrong
 MIN_CROP_MARGIN = -9  # the namer's log-odds of the class against its bank
 CROP_MARGIN = 0.15  # of the box's sides, all round
@@ -52,7 +46,8 @@ class Teachers:
     @cached_property
     def identity(self) -> str:
         """Changes with what it would answer."""
-        settings = self.classes.names, self.sam, SURE, DOUBTFUL, MIN_CROP_MARGIN, MIN_SAM_AGREEMENT
+        sam = self.sam and self._masker.identity
+        settings = self.classes.names, sam, SURE, DOUBTFUL, MIN_CROP_MARGIN, MIN_SAM_AGREEMENT
         return f"{self.finder.engine.weights}\n{self.frozen.identity}\n{settings}"
 
     def __call__(self, example: Example) -> Example:
@@ -86,23 +81,13 @@ class Teachers:
         return float((evidence.logits(self.classes.texts[0][[category]]) - evidence.bank)[0, 0])
 
     @cached_property
-    def _segmenter(self) -> Any:
-        assert self.sam is not None
-        network = load_pretrained(transformers.Sam2Model, locate(self.sam, SAM))
-        return network.eval().to(self.frozen.device)
+    def _masker(self) -> Masker:
+        return Masker(self.sam, str(self.frozen.device))
 
-    @torch.inference_mode()
     def tighten(self, image: Image.Image, boxes: Array) -> Array:
         """Boxes as shares (N, 4), each moved halfway to its mask's if the two nearly agree."""
-        side, device = self._segmenter.config.prompt_encoder_config.image_size, self.frozen.device
-        pixels = np.asarray(image.resize((side, side), Image.Resampling.BILINEAR)) / 255
-        normalised = torch.tensor((pixels - IMAGENET_MEAN) / IMAGENET_STD).float().permute(2, 0, 1)
-        outputs = self._segmenter(
-            pixel_values=normalised[None].to(device),
-            input_boxes=torch.tensor(boxes * side)[None].to(device),
-            multimask_output=False,
-        )
-        masks = (outputs.pred_masks[0, :, 0] > 0).numpy(force=True)
+        logits = self._masker.logits(self._masker.look(image), boxes)
+        masks = np.stack([own > 0 for own in logits])
         spans = masks.any(axis=1), masks.any(axis=2)
         starts = [span.argmax(axis=1) / span.shape[1] for span in spans]
         ends = [1 - span[:, ::-1].argmax(axis=1) / span.shape[1] for span in spans]

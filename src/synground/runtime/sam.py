@@ -1,0 +1,55 @@
+"""Open SAM on a runtime. PyTorch is imported only if the cache cannot serve."""
+
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from synground.arrays import Array
+from synground.runtime.cache import cached_folder
+from synground.runtime.checkpoints import stamp
+from synground.runtime.compiled import CompiledRuntime
+
+SAM_RECIPE = 1  # raise it with any change to what the cached folder holds
+SAM_SIDE = 672  # a multiple of 224 fills every attention window; docs/masks.md compares sizes
+
+
+class Sam(Protocol):
+    """SAM's two halves. Safe to call from several threads."""
+
+    def look(self, pixels: Array) -> object:
+        """The features of uint8 RGB (S, S, 3), where S is `SAM_SIDE`."""
+
+    def logits(self, features: object, shares: Array) -> Array:
+        """Mask logits (N, S/4, S/4) over the whole input, for float32 xyxy shares (N, 4)."""
+
+
+class CompiledSam:
+    """Int8 graphs, given one box at a time so that none affects another."""
+
+    def __init__(self, folder: Path, threads: int | None) -> None:
+        self._runtime = CompiledRuntime(folder, None, threads)
+
+    def look(self, pixels: Array) -> list[Array]:
+        return self._runtime.run("sam_image", pixels[None])
+
+    def logits(self, features: object, shares: Array) -> Array:
+        assert isinstance(features, list)
+        repeated = (np.broadcast_to(part, (len(shares), *part.shape[1:])) for part in features)
+        return self._runtime.run("sam_box", *repeated, shares)[0]
+
+
+def open_sam(checkpoint: Path, device: str, precision: str, threads: int | None) -> Sam:
+    """Open a checkpoint on a device and at a precision that `choose_runtime` returned."""
+
+    def build(folder: Path) -> None:
+        from synground.runtime.export import export_sam
+
+        export_sam(checkpoint, SAM_SIDE, folder)
+
+    if precision == "int8":
+        identity = f"{SAM_RECIPE}\n{SAM_SIDE}\n{stamp(checkpoint)}"
+        return CompiledSam(cached_folder("sam", identity, build), threads)
+    from synground.runtime.pytorch import TorchSam
+
+    return TorchSam(checkpoint, SAM_SIDE, device, precision, threads)
