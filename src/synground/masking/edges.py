@@ -23,9 +23,10 @@ def follow_edges(maps: Array, image: Image.Image) -> Array:
     colours = np.moveaxis(colours, -1, 0)
     gaps = np.stack([np.abs(other - colours).mean(axis=0) for other in _neighbours(colours)], -1)
     weights = np.moveaxis(softmax(-gaps / COLOUR_SCALE), -1, 0).copy()
-    maps = np.stack(
-        [Image.fromarray(own).resize((width, height), Image.Resampling.BILINEAR) for own in maps]
+    large = (
+        Image.fromarray(own).resize((width, height), Image.Resampling.BILINEAR) for own in maps
     )
+    maps = np.stack(list(map(np.asarray, large)))
     for _ in range(ROUNDS):
         neighbours, maps = _neighbours(maps), np.zeros_like(maps)
         for weight, other in zip(weights, neighbours, strict=True):

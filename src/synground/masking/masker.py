@@ -27,7 +27,7 @@ from synground.scene import Scene
 Frame = tuple[float, ...]  # xyxy shares of the photo
 WHOLE = (0.0, 0.0, 1.0, 1.0)
 CHUNK = 32  # boxes whose logits are in memory at once
-SMALL, TILE_MARGIN = 0.06, 0.04  # of the photo's sides
+SMALL, TILE_MARGIN = 0.08, 0.04  # of the photo's sides
 TILE_PIXELS, TILES = 800, (2, 4)  # along each side: the fewest and the most
 TILED_SIDE, KEPT_TILES = 3 * SAM_SIDE, 4
 SMOOTHED_CELLS = 20
@@ -98,12 +98,12 @@ class Masker:
             frames[_frame_for(box / size, size[:2]) if self._tiled else WHOLE].append(row)
         parts: dict[int, Mask] = {}
         for frame, features in self._looks(scene, list(frames)):
-            rows, window = frames[frame], frame * size
+            rows, window = frames[frame], size * frame
             shares = _within(distinct[rows], window)
             for row, own, logits in zip(rows, shares, self.logits(features, shares), strict=True):
                 box = _pixel_box(distinct[row], size[:2])
                 parts[row] = Mask.from_logits(_smoothed(logits, own) + LIFT, window, box)
-        return Masks([parts[row] for row in numbers.ravel()], scene.width, scene.height)
+        return Masks([parts[row] for row in numbers.ravel().tolist()], scene.width, scene.height)
 
     def look(self, image: Image.Image, frame: Frame = WHOLE) -> object:
         """SAM's features of an image, or of a part."""

@@ -6,6 +6,7 @@ checks each on a crop of its own, and SAM 2.1 may tighten the boxes.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -87,7 +88,7 @@ class Teachers:
     def tighten(self, image: Image.Image, boxes: Array) -> Array:
         """Boxes as shares (N, 4), each moved halfway to its mask's if the two nearly agree."""
         logits = self._masker.logits(self._masker.look(image), boxes)
-        masks = np.stack([own > 0 for own in logits])
+        masks: Any = np.stack(list(logits)) > 0
         spans = masks.any(axis=1), masks.any(axis=2)
         starts = [span.argmax(axis=1) / span.shape[1] for span in spans]
         ends = [1 - span[:, ::-1].argmax(axis=1) / span.shape[1] for span in spans]
