@@ -407,3 +407,9 @@ def test_the_commands(index, folder):
     assert Image.open(root / "a.png").width > 800
     run = run_command(*search, "--out", "photos/coffee.jpg", cwd=root)
     assert (run.returncode, "would overwrite" in run.stderr) == (2, True)
+    run = run_command(
+        "search", "--like", "photos/coffee.jpg", "--index", "index", "--json", cwd=root
+    )
+    best = json.loads(run.stdout.splitlines()[0])
+    assert best["photo"].endswith("coffee.jpg")
+    assert best["detections"][0]["label"] == "like coffee.jpg"
