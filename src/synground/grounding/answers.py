@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from synground.arrays import Array
 from synground.grounding.ordering import split
 from synground.grounding.ranking import Ranking
 from synground.grounding.reasoner import FAINT, PRESENT, Reasoner
@@ -18,8 +19,7 @@ RUNNER_UP = 0.2  # the highest score of an object beyond those meant: below the 
 def referents(ranking: Ranking, request: Request) -> tuple[Answer, bool]:
     """What a sentence refers to, and whether that is more than it asks for."""
     own = request.things[request.subject]
-    count = own.thing.count
-    if count != 1:
+    if own.thing.count != 1:
         meant = _meant(ranking, own.thing)
         return Answer(ranking.boxes[meant], _scores(ranking)[meant]), False
     # "The mug" fits a small mug as well as a large one, though people mostly mean the large one.
@@ -60,19 +60,19 @@ def matches(reasoner: Reasoner) -> Answer:
     return Answer(objects.boxes[kept], scores[kept])
 
 
-def _scores(ranking: Ranking) -> np.ndarray:
+def _scores(ranking: Ranking) -> Array:
     """Fits that never rise down the ranking, so that the order by score is the ranking's."""
     return np.minimum(ranking.fits, ranking.fits[:1] * (0.9 + 0.1 * ranking.shares))
 
 
-def _is_another(ranking: Ranking) -> np.ndarray:
+def _is_another(ranking: Ranking) -> Array:
     """Which objects surely fit, and are not part of the first, nor it of them, (K,)."""
-    inside = within(ranking.boxes, ranking.boxes[:1])[:, :1].ravel()
+    inside = within(ranking.boxes, ranking.boxes[:1]).ravel()
     around = within(ranking.boxes[:1], ranking.boxes).ravel()
     return (ranking.members >= 0.9) & (ranking.fits >= SURE) & (np.maximum(inside, around) < 0.8)
 
 
-def _meant(ranking: Ranking, thing: Thing) -> np.ndarray:
+def _meant(ranking: Ranking, thing: Thing) -> Array:
     """Which objects a phrase means: the first, and for a plural as many more as it says, (K,)."""
     meant = _is_another(ranking) if thing.count == MANY else ranking.members > 0.3
     meant &= within(ranking.boxes, ranking.boxes[:1]).ravel() < 0.9

@@ -67,7 +67,11 @@ def _fits(reasoner: Reasoner, number: int, case: Case, placed: Array) -> tuple[A
     owned = []
     for support in case.supports:
         link, holds = support.link, support.holds(FAINT)
-        if link.first != number or not (link.negated or things[link.second].is_findable):
+        other = things[link.second]
+        # A rare thing is often missed, so it counts only where nothing else is said.
+        is_all = len(reasoner.request.links) == 1 and other.thing.noun not in ("", "clothing")
+        is_needed = other.is_findable or (is_all and link.relation in OWNING)
+        if link.first != number or not (link.negated or is_needed):
             continue
         if link.negated:
             fits, penalties = fits * holds, penalties + 10 * ~holds
@@ -77,8 +81,6 @@ def _fits(reasoner: Reasoner, number: int, case: Case, placed: Array) -> tuple[A
             fits = fits * (UNPROVEN + (1 - UNPROVEN) * ramp(support.shared, 0, TRACE))
     if owned:  # of several things that it has, some may be too small to see
         lacks = ~np.any(owned, axis=0)
-        fits, penalties = (
-            np.where(lacks, np.minimum(fits, UNPROVEN), fits),
-            penalties + DOUBT * lacks,
-        )
+        fits = np.where(lacks, np.minimum(fits, UNPROVEN), fits)
+        penalties = penalties + DOUBT * lacks
     return fits, penalties

@@ -50,7 +50,7 @@ def draw_boxes(
     taken: list[Rectangle] = []
     for box, label, score, number in zip(boxes.tolist(), labels, scores, numbers, strict=True):
         name = textwrap.fill(" ".join(label.split()), 40, max_lines=1, placeholder="...")
-        font = _font_for(name, size)
+        font = font_for(name, size)
         if font is None:
             name, font = f"query {number + 1}", ImageFont.load_default(size)
         caption = name if score is None else f"{name} {score:.2f}"
@@ -90,7 +90,7 @@ def draw_caption(image: Image.Image, space: Rectangle, text: str, *, fallback: s
         round((space[3] - space[1]) * 0.58),
         " ".join(text.split()),
     )
-    font = _font_for(text, size)
+    font = font_for(text, size)
     if font is None:
         text, font = fallback, ImageFont.load_default(size)
     while len(text) > 4 and pen.textlength(text, font) > space[2] - space[0]:
@@ -107,7 +107,7 @@ def with_marked_text(
     """
     size = max(13, round(max(image.size) / 36))
     text = re.sub(r"\s", " ", text)
-    if (font := _font_for(text, size)) is None:
+    if (font := font_for(text, size)) is None:
         return image
     margin, height = size // 2, round(size * 1.5)
     line, left, placed = 0, float(margin), []
@@ -151,7 +151,7 @@ def _is_free(spot: Rectangle, taken: list[Rectangle]) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _font_for(text: str, size: int) -> Font | None:
+def font_for(text: str, size: int) -> Font | None:
     """The first font that has all of the text's characters."""
     for font in _fonts(size):
         missing = bytes(font.getmask("\U0010ffff"))

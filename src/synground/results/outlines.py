@@ -29,7 +29,7 @@ def polygons_of(pixels: Array, left: int, top: int, tolerance: float) -> list[Ar
     for points, offsets in zip(*tracer.filled(0.5, 2), strict=True):
         outer, *holes = (_simplified(ring, tolerance) for ring in np.split(points, offsets[1:-1]))
         for hole in holes:
-            outer = _with_hole(outer, hole)
+            outer = with_hole(outer, hole)
         pieces.append((outer + np.array([left, top]) - 0.5).astype(np.float32))
     return sorted(pieces, key=_area, reverse=True)
 
@@ -49,7 +49,7 @@ def _simplified(ring: Array, tolerance: float) -> Array:
     return ring[sorted(kept)] if len(kept) > 2 else ring[:-1]
 
 
-def _with_hole(outer: Array, hole: Array) -> Array:
+def with_hole(outer: Array, hole: Array) -> Array:
     """One ring that goes round both, by way of their nearest points."""
     gaps = np.linalg.norm(outer[:, None] - hole, axis=-1)
     at, to = np.unravel_index(gaps.argmin(), gaps.shape)

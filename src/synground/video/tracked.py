@@ -9,7 +9,7 @@ from PIL import Image
 
 from synground.arrays import Array
 from synground.photos.reading import PhotoSource
-from synground.results.drawing import _font_for
+from synground.results.drawing import font_for
 from synground.results.found import Found
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ class Tracked(Found):
 
 def _caption(track: int, label: str) -> str:
     """The id alone if no font can write the label."""
-    return f"#{track} {label}" if _font_for(label, 11) else f"#{track}"
+    return f"#{track} {label}" if font_for(label, 11) else f"#{track}"
 
 
 class _ByTrack(Tracked):

@@ -10,7 +10,7 @@ import numpy as np
 
 from synground.arrays import Array
 from synground.labelling.objects import Labels, Object
-from synground.results.outlines import _with_hole
+from synground.results.outlines import with_hole
 
 
 class Entry(NamedTuple):
@@ -47,5 +47,5 @@ def json_list(items: Iterable[object]) -> Iterator[str]:
 
 def one_polygon(one: Object, labels: Labels) -> Array:
     """An object's pieces joined by cuts of no width, as shares of the photo (K, 2)."""
-    ring = reduce(_with_hole, (np.reshape(piece, (-1, 2)) for piece in one.polygons))
+    ring = reduce(with_hole, (np.reshape(piece, (-1, 2)) for piece in one.polygons))
     return ring / (labels.width, labels.height)
