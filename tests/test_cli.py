@@ -61,7 +61,7 @@ def test_a_folder_skips_counts_and_names_bad_files(folder, photos, tmp_path_fact
         (["missing.jpg", "cup"], "missing.jpg: no such file"),
         (["notes.jpg", "cup"], "not an image"),
         (["empty", "cup"], "no photos"),
-        (["coffee.jpg"], "Missing argument"),
+        (["coffee.jpg"], "no query given"),
         (["coffee.jpg", " "], "empty"),
         (["coffee.jpg", "cup " * 100], "limit is"),
         (["coffee.jpg", "cup", "--threshold", "nan"], "from 0 to 1"),

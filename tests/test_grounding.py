@@ -248,8 +248,9 @@ def test_a_file_that_changed_is_not_looked_at_again(model, speck, photos, tmp_pa
 @pytest.mark.parametrize("thing", ["a hat", "a tiara", "a smile", "an umbrella", "a red zorp"])
 def test_one_person_is_either_with_or_without(model, scenes, thing):
     scene = scenes["astronaut"]
-    answers = [model.ground(scene, f"the woman {word} {thing}") for word in ("with", "without")]
-    assert sorted(map(len, answers)) == [0, 1]
+    texts = [f"the woman {word} {thing}" for word in ("with", "without")]
+    assert sorted(len(model.ground(scene, text)) for text in texts) == [0, 1]
+    assert len(set(model.find(scene, texts).labels)) <= 1
 
 
 def test_with_and_without_never_pick_the_same_person(model, data_sets):

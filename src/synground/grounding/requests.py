@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from synground.arrays import Array
+from synground.grounding.relations import OWNING
 from synground.heads.judge import Judge
 from synground.lexicon.index import Lexicon
 from synground.text.example import Example
@@ -177,7 +178,9 @@ class Requests:
                     is_plain = self._is_findable(other)
                 if link.relation == "of":  # "glass of milk" is one thing
                     is_plain &= other.is_alive or any(place.picks for place in other.places)
-                if link.negated or is_plain:
+                # "With" must be settled wherever "without" is, or both could pick one person.
+                is_had = link.relation in OWNING and parsed.things[number].kind == "person"
+                if link.negated or is_plain or (is_had and other.noun):
                     reached.append(link.second)
                     links.append(link)
         return tuple(links)
