@@ -117,6 +117,7 @@ def test_a_sentence_that_fits_several_equally_says_so(model, cups):
         "the zebra on the left",
         "the fifth cup from the left",
         "the green cat",
+        "the blue cat",
         "the cat wearing sunglasses",
         "the cup on the motorcycle",
     ],

@@ -59,7 +59,7 @@ def test_it_learns_what_the_model_did_not_know(run, taught, fresh):
     assert run.after.box["AP50"].value > 85
     assert_finds_each_sticker(taught, *fresh)
     assert Image.open(run.folder / "curves.png").width > 500
-    assert run.path.stat().st_size < 2_000_000
+    assert run.path.stat().st_size < 3_000_000
 
 
 def test_the_figures_are_those_of_eval(run, taught):

@@ -15,6 +15,8 @@ from synground.scene import TAUGHT, TowerScene
 from synground.scoring import discount, kind_chances, reported_boxes, rival_odds
 
 SAME_OBJECT = 0.65  # candidates that overlap this much pool their chances
+# That a text speaks of a thing makes it likelier to be there than a class from a list is.
+TRUST = 0.55
 FORGIVEN = 1.0  # log-odds
 BROADER_SHARE = 0.25  # of its broader kind's chance, which an object has anyway
 
@@ -57,7 +59,7 @@ class Objects:
     def presence(self) -> Array:
         """`chances`, for a thing that a text says is there: a near miss is forgiven, (K,)."""
         doubts = discount(self.colour + FORGIVEN) * discount(self.likeness + FORGIVEN)
-        return _kind(self.named, self.broader, self.described) * doubts
+        return _kind(self.named, self.broader, self.described) ** TRUST * doubts
 
     @cached_property
     def nesting(self) -> Array:

@@ -13,8 +13,6 @@ from synground.grounding.relations import OWNING, ramp
 from synground.heads.grounder import GrounderHead
 from synground.scoring import MAX_IOU
 
-# That a text speaks of a thing makes it likelier to be there than a class from a list is.
-TRUST = 0.55
 UNPROVEN = 0.2  # the highest score of an object that lacks what it must have: below the default
 DOUBT = 1.0  # what that takes from its logit
 TRACE = 0.01  # the evidence of a place beside another thing, from which nothing is taken away
@@ -61,7 +59,7 @@ def rank(reasoner: Reasoner, number: int, head: GrounderHead | None) -> Ranking:
 def _fits(reasoner: Reasoner, number: int, case: Case, placed: Array) -> tuple[Array, Array]:
     """The chance that each object fits, (K,), and what its plain faults take from its logit."""
     objects, things = case.objects, reasoner.request.things
-    fits, penalties = objects.presence**TRUST, 0 * placed
+    fits, penalties = objects.presence, 0 * placed
     if any(place.rank > 1 or place.negated for place in things[number].thing.places):
         fits = fits * ramp(placed, 0, 0.1)  # there may be no fifth
     owned = []

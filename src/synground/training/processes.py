@@ -1,7 +1,9 @@
 """Joining the processes that a launcher started, and dividing work between them."""
 
 import atexit
+import gc
 import os
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import timedelta
 from typing import SupportsFloat, TypeVar
@@ -58,6 +60,9 @@ def _joined() -> bool:
 def _leave() -> None:
     if _joined():
         torch.distributed.destroy_process_group()
+        # Gloo's threads need the interpreter to drop their last tensors, and abort without it.
+        gc.collect()
+        time.sleep(0.2)
 
 
 def share_out(accelerator: Accelerator, count: int, description: str) -> Iterator[int]:
