@@ -1,9 +1,8 @@
-"""What `find`, `ground` and `phrases` share: going through photos, printing and saving pictures."""
+"""What the commands on photos share: going through photos, printing and saving pictures."""
 
-import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import typer
 from PIL import Image
@@ -23,7 +22,7 @@ BOX_COLUMNS = ("score", "x1", "y1", "x2", "y2")
 class Shown(NamedTuple):
     """One photo's result as a JSON record, as text for a person, and as a picture."""
 
-    record: dict[str, Any]
+    to_json: Callable[[], str]
     text: str
     draw: Callable[[], Image.Image]
 
@@ -51,30 +50,43 @@ class Job:
         also_read: Path | None = None,
     ) -> None:
         check_threshold(threshold)
-        self._photos, self._is_folder, self._as_json = list_photos(source), source.is_dir(), as_json
+        self.photos, self.is_folder, self._as_json = list_photos(source), source.is_dir(), as_json
         is_drawn = out is not None or not as_json
-        self._pictures = plan_pictures(source, self._photos, out, tag) if is_drawn else {}
+        self.pictures = plan_pictures(source, self.photos, out, tag) if is_drawn else {}
         if also_read:
-            for picture in self._pictures.values():
+            for picture in self.pictures.values():
                 check_outputs([picture], [also_read])
+
+    def stream(self, description: str) -> Iterable[Path]:
+        """The photos, with a progress bar for a folder."""
+        return progress(self.photos, description) if self.is_folder else self.photos
 
     def run(self, model: synground.Model, answer: Callable[[synground.Scene], Shown]) -> None:
         """Answer each photo. In a folder, one that cannot be read is named and skipped."""
-        photos, done = self._photos, 0
-        stream = progress(photos, "Finding") if self._is_folder else photos
-        for scene in model.encode_many(stream, on_error=skip if self._is_folder else None):
-            shown = answer(scene)
+        on_error = skip if self.is_folder else None
+        scenes = model.encode_many(self.stream("Finding"), on_error=on_error)
+        self.show((Path(str(scene.photo)), answer(scene)) for scene in scenes)
+
+    def show(self, results: Iterable[tuple[Path, Shown]]) -> None:
+        """Print and draw each photo's result. A photo without one counts as skipped."""
+        done = 0
+        for photo, shown in results:
+            text = shown.to_json() if self._as_json else shown.text
             with tqdm.external_write_mode():
-                print(json.dumps(shown.record) if self._as_json else shown.text, flush=True)
-            if picture := self._pictures.get(Path(str(scene.photo))):
-                save_picture(shown.draw(), picture)
-                if not self._is_folder:
-                    report(f"Picture: {picture}")
+                print(text, flush=True)
+            if picture := self.pictures.get(photo):
+                self.save("Picture", shown.draw(), picture)
             done += 1
-        if self._is_folder:
-            report(f"{done} done, {len(photos) - done} skipped")
-        if done < len(photos):
+        if self.is_folder:
+            report(f"{done} done, {len(self.photos) - done} skipped")
+        if done < len(self.photos):
             raise typer.Exit(EXIT_SKIPPED)
+
+    def save(self, name: str, image: Image.Image, path: Path) -> None:
+        """Write an image, and for a single photo say where."""
+        save_picture(image, path)
+        if not self.is_folder:
+            report(f"{name}: {path}")
 
 
 def skip(error: synground.PhotoError) -> None:

@@ -1,5 +1,6 @@
 """`synground find`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -79,14 +80,15 @@ def find(
 
     def answer(scene: synground.Scene) -> Shown:
         found = finder.find(scene, texts, threshold, masks)
-        return Shown(found.to_dict(readings=readings), found_table(found, threshold), found.draw)
+        to_json = partial(found.to_json, readings=readings)
+        return Shown(to_json, found_table(found, threshold), found.draw)
 
     job.run(finder, answer)
 
 
 def _report_readings(finder: synground.Model, queries: tuple[str, ...]) -> None:
     """Say which queries are searched for under other words."""
-    for query in dict.fromkeys(queries):
+    for query in queries:
         reading = finder.understand(query)
         if [normalise(sense.phrase) for sense in reading.senses] != [normalise(query)]:
             report(f"{query}: {reading}")

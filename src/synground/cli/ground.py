@@ -63,7 +63,7 @@ def ground(
             if own.ambiguous or (found and not own)
         ]
         lines = [found_table(found, threshold), *map(printable, notes)]
-        return Shown(found.to_dict(), "\n".join(lines), found.draw)
+        return Shown(found.to_json, "\n".join(lines), found.draw)
 
     job.run(finder, answer)
 
@@ -114,6 +114,6 @@ def phrases(
         ]
         lines = [f"{title(scene)}: {len(result)} phrases"]
         lines += [table(["phrase", "span", *BOX_COLUMNS], rows)] if rows else []
-        return Shown(result.to_dict(), "\n".join(lines), result.draw)
+        return Shown(result.to_json, "\n".join(lines), result.draw)
 
     job.run(finder, answer)

@@ -27,12 +27,10 @@ def plan_pictures(source: Path, photos: list[Path], out: str | None, tag: str) -
             raise SyngroundError(f"--out must be a folder when the input is one, not {out}")
         # The whole name is kept, so that a.png and a.jpg do not meet.
         plan = {photo: folder / f"{photo.relative_to(source)}-{tag}.jpg" for photo in photos}
-    elif out is None or out.endswith(("/", "\\")) or Path(out).expanduser().is_dir():
-        folder = Path(out or "").expanduser()
-        names = (f"{source.stem}-{tag}{f'-{n}' if n > 1 else ''}.jpg" for n in count(1))
-        plan = {source: next(folder / name for name in names if not (folder / name).exists())}
-    elif Path(out).suffix.lower() in PICTURE_SUFFIXES:
-        plan = {source: Path(out).expanduser()}
+    elif (
+        file := output_file(out, f"{source.stem}-{tag}", ".jpg")
+    ).suffix.lower() in PICTURE_SUFFIXES:
+        plan = {source: file}
     else:
         raise SyngroundError(
             f"--out must be a folder or end in {', '.join(PICTURE_SUFFIXES)}: {out}"
@@ -42,6 +40,15 @@ def plan_pictures(source: Path, photos: list[Path], out: str | None, tag: str) -
         if target.resolve().exists() and _file_id(target.resolve()) in inputs:
             raise SyngroundError(f"--out would overwrite the input {target}: choose another place")
     return plan
+
+
+def output_file(out: str | None, stem: str, suffix: str) -> Path:
+    """The file that `--out` names; or an unused name in the folder that it names, or here."""
+    path = Path(out or "").expanduser()
+    if out is not None and not out.endswith(("/", "\\")) and not path.is_dir():
+        return path
+    names = (path / f"{stem}{f'-{n}' if n > 1 else ''}{suffix}" for n in count(1))
+    return next(name for name in names if not name.exists())
 
 
 def _file_id(path: Path) -> tuple[int, int]:

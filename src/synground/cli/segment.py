@@ -1,22 +1,18 @@
 """`synground segment`."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from tqdm import tqdm
 
 import synground
 from synground.cli import options
-from synground.cli.answering import skip
-from synground.cli.output import EXIT_SKIPPED, printable, report, table
-from synground.cli.pictures import plan_pictures, save_picture
+from synground.cli.answering import Job, Shown, skip
+from synground.cli.output import printable, table
 from synground.files import check_outputs
 from synground.masking.dense import DEFAULT_THRESHOLD
-from synground.photos.folders import list_photos
-from synground.progress import progress
 from synground.results.segmentation import NONE_OF_THESE
-from synground.scoring import check_threshold
 from synground.text.queries import check_queries
 
 
@@ -51,39 +47,28 @@ def segment(
       synground segment photo.jpg sky road tree --map labels.png
       synground segment streets/ road pavement --map maps/ --json > shares.jsonl
     """
-    texts, photos, is_folder = check_queries(labels), list_photos(photo), photo.is_dir()
-    check_threshold(threshold)
-    is_drawn = out is not None or not as_json
-    pictures = plan_pictures(photo, photos, out, "segmented") if is_drawn else {}
-    maps = _plan_maps(photo, photos, label_map.expanduser()) if label_map else {}
-    check_outputs([plan[photos[0]] for plan in (pictures, maps) if plan], ())
+    texts = check_queries(labels)
+    job = Job(photo, out, "segmented", as_json=as_json, threshold=threshold)
+    maps = _plan_maps(photo, job.photos, label_map.expanduser()) if label_map else {}
+    check_outputs([plan[job.photos[0]] for plan in (job.pictures, maps) if plan], ())
     finder = synground.load(
         model, device=device, precision=precision, namer=namer, lexicon=lexicon, threads=threads
     )
-    done = 0
-    for path in progress(photos, "Segmenting") if is_folder else photos:
-        try:
-            result = finder.segment(path, texts, threshold)
-        except synground.PhotoError as error:
-            if not is_folder:
-                raise
-            skip(error)
-            continue
-        with tqdm.external_write_mode():
-            print(result.to_json() if as_json else _shares(path, result), flush=True)
-        for name, plan, make in (
-            ("Picture", pictures, result.draw),
-            ("Map", maps, result.to_image),
-        ):
-            if path in plan:
-                save_picture(make(), plan[path])
-                if not is_folder:
-                    report(f"{name}: {plan[path]}")
-        done += 1
-    if is_folder:
-        report(f"{done} done, {len(photos) - done} skipped")
-    if done < len(photos):
-        raise typer.Exit(EXIT_SKIPPED)
+
+    def results() -> Iterator[tuple[Path, Shown]]:
+        for path in job.stream("Segmenting"):
+            try:
+                result = finder.segment(path, texts, threshold)
+            except synground.PhotoError as error:
+                if not job.is_folder:
+                    raise
+                skip(error)
+                continue
+            yield path, Shown(result.to_json, _shares(path, result), result.draw)
+            if path in maps:
+                job.save("Map", result.to_image(), maps[path])
+
+    job.show(results())
 
 
 def _plan_maps(source: Path, photos: list[Path], target: Path) -> dict[Path, Path]:

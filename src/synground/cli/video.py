@@ -1,7 +1,6 @@
 """`synground find` on a video or a camera. PyAV and the tracker are imported only for these."""
 
 from contextlib import closing
-from itertools import count
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +9,7 @@ from tqdm import tqdm
 
 import synground
 from synground.cli.output import EXIT_SKIPPED, printable, report
+from synground.cli.pictures import output_file
 from synground.scoring import check_threshold
 from synground.text.queries import Queries
 
@@ -49,7 +49,7 @@ class VideoJob:
         self._name, self._file = str(source), Source(source, stride).file
         self._out = None
         if out is not None or (self._file and not as_json):
-            self._out = _output(source.stem if self._file else "camera", out)
+            self._out = output_file(out, f"{source.stem if self._file else 'camera'}-found", ".mp4")
             check_output(self._out, self._file)
 
     def run(self, model: synground.Model, queries: Queries, masks: bool, readings: bool) -> None:
@@ -97,11 +97,3 @@ class VideoJob:
         if errors:
             report(f"incomplete: {errors[0]}")
             raise typer.Exit(EXIT_SKIPPED)
-
-
-def _output(stem: str, out: str | None) -> Path:
-    path = Path(out or "").expanduser()
-    if out is not None and not out.endswith(("/", "\\")) and not path.is_dir():
-        return path
-    names = (path / f"{stem}-found{f'-{n}' if n > 1 else ''}.mp4" for n in count(1))
-    return next(name for name in names if not name.exists())

@@ -1,9 +1,14 @@
 """A query's reading by the lexicon alone, for a network that reads the words itself."""
 
 from synground.lexicon.index import Lexicon
-from synground.photos.colours import COLOURS
-from synground.text.colours import named_colours, without_colours
-from synground.text.grammar import chinese_head, parse, with_names, without_determiners
+from synground.text.colours import attribute
+from synground.text.grammar import (
+    chinese_head,
+    coloured_term,
+    parse,
+    with_names,
+    without_determiners,
+)
 from synground.text.readings import Reading, Sense
 from synground.text.spelling import normalise
 
@@ -19,15 +24,14 @@ def read_query(text: str, lexicon: Lexicon) -> Reading:
 
 
 def _term(phrase: str, lexicon: Lexicon, *, seen: bool) -> Reading | None:
-    matches, colours = lexicon.lookup(phrase), [COLOURS[at] for at in named_colours(phrase)]
-    is_settled = any(concept.commonness or not concept.id for concept, _ in matches)
-    if colours and not is_settled and (plain := lexicon.lookup(without_colours(phrase))):
-        matches, seen = plain, False
-    else:
-        colours = []
+    matches, colours = coloured_term(phrase, lexicon)
     senses = {
         name: Sense(name, 1.0, concept.definition)
         for concept, _ in matches
-        for name in [f"{' and '.join(colours)} {concept.name}".strip()]
+        for name in [f"{attribute(colours)} {concept.name}".strip()]
     }
-    return Reading(matches[0].kind, tuple(senses.values()), seen=seen) if matches else None
+    return (
+        Reading(matches[0].kind, tuple(senses.values()), seen=seen and not colours)
+        if matches
+        else None
+    )

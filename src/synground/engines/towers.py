@@ -12,7 +12,7 @@ from synground.errors import ModelError, QueryError
 from synground.grounding.answers import matches, mentioned, referents
 from synground.grounding.ranking import rank
 from synground.grounding.reasoner import EVERY, Reasoner
-from synground.grounding.requests import Requests
+from synground.grounding.requests import Request, Requests
 from synground.grounding.zoom import Zoom, likely_windows
 from synground.lexicon.index import Lexicon
 from synground.likeness import check_boxes, main_object, shown_query, with_words
@@ -30,6 +30,7 @@ from synground.text.queries import QueryEncoder
 from synground.text.readings import Reading
 from synground.text.sentences import Span
 from synground.text.spelling import normalise
+from synground.text.understanding import Query
 from synground.tiling.judging import TiledJudge
 
 
@@ -87,9 +88,14 @@ class TowerEngine:
         for text in texts:
             if isinstance(text, Example) and text.towers != self._towers:
                 raise ModelError(f"the example {text!r} was made by other towers: make it again")
+        reasoned, plain = self._encode(texts)
+        return [(reasoned.get(text) or plain[text]).reading for text in texts]
+
+    def _encode(self, texts: tuple[str, ...]) -> tuple[dict[str, Request], dict[str, Query]]:
+        """The queries that have conditions, and the others."""
         reasoned = {text: own for text in texts if (own := self.requests.query(text))}
-        plain = iter(self.queries.encode(tuple(text for text in texts if text not in reasoned)))
-        return [(reasoned.get(text) or next(plain)).reading for text in texts]
+        others = tuple(text for text in texts if text not in reasoned)
+        return reasoned, dict(zip(others, self.queries.encode(others), strict=True))
 
     def example(self, scene: TowerScene, box: object, words: str | None, label: str) -> Example:
         boxes = main_object(scene) if box is None else check_boxes(scene, box)
@@ -101,14 +107,14 @@ class TowerEngine:
         )
 
     def find(self, scene: TowerScene, texts: tuple[str, ...], threshold: float) -> Found:
-        reasoned = {text: own for text in texts if (own := self.requests.query(text))}
+        reasoned, plain = self._encode(texts)
         answers = {
             text: matches(Reasoner(scene, own, self.judge, EVERY)).reaching(threshold)
             for text, own in reasoned.items()
         }
-        if plain := tuple(text for text in texts if text not in reasoned):
-            answers |= select(scene, plain, self.queries.encode(plain), self.judge, threshold)
-        readings = dict(zip(texts, self.understand(texts), strict=True))
+        if plain:
+            answers |= select(scene, tuple(plain), list(plain.values()), self.judge, threshold)
+        readings = {text: (reasoned.get(text) or plain[text]).reading for text in texts}
         return assemble(scene, {text: answers[text] for text in texts}, readings)
 
     def ground(self, scene: TowerScene, sentence: str, threshold: float, look_again: bool) -> Found:

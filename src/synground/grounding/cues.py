@@ -37,9 +37,8 @@ ROLES = (
 )  # fmt: skip
 MAX_TOKENS = 8
 GAIN = 3  # brings differences of unit vectors to about length 1
-CUES_VERSION = (
-    1  # raise it when parsing or reasoning changes, so that cached lessons are made again
-)
+# Raise it when parsing or reasoning changes, so that cached lessons are made again.
+CUES_VERSION = 1
 
 
 def network_inputs(reasoner: Reasoner, number: int, case: Case) -> Inputs:
@@ -55,7 +54,7 @@ def network_inputs(reasoner: Reasoner, number: int, case: Case) -> Inputs:
         *_link_tokens(reasoner, number, case),
     ][:MAX_TOKENS]
     log_areas, inside = np.log(box_area(boxes) + 1e-4), within(boxes, boxes)
-    others = 1 - np.eye(len(boxes), dtype=np.float32)
+    others, overlaps = 1 - np.eye(len(boxes), dtype=np.float32), box_iou(boxes, boxes)
     x, y = centres(boxes).T
     cues = [
         members,
@@ -64,7 +63,7 @@ def network_inputs(reasoner: Reasoner, number: int, case: Case) -> Inputs:
         np.diag(box_iou(boxes, objects.boxes)),
         (inside.T * others) @ members,
         (inside * others * members).max(axis=1),
-        (box_iou(boxes, boxes) * (objects.kind > objects.kind[:, None])).max(axis=1),
+        (overlaps * (objects.kind > objects.kind[:, None])).max(axis=1),
         log_areas / 2 + 1.5,
         (log_areas - (log_areas + 3 * soft_log(members)).max()).clip(-5, 2) / 2,
         2 * np.abs(x - 0.5),
@@ -83,7 +82,7 @@ def network_inputs(reasoner: Reasoner, number: int, case: Case) -> Inputs:
         unit(candidates.namer.vectors[places]) if candidates.namer else np.zeros((len(places), 0))
     )
     texts = [term.meaning if term else np.zeros(width) for _, term, _ in tokens]
-    layout = box_iou(boxes, boxes), inside, inside.T, distances(boxes, boxes)
+    layout = overlaps, inside, inside.T, distances(boxes, boxes)
     return Inputs(
         boxes,
         reasoned_logits(reasoner, number, case),

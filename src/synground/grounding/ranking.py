@@ -41,9 +41,10 @@ def rank(reasoner: Reasoner, number: int, head: GrounderHead | None) -> Ranking:
     objects = case.objects
     if not len(objects.boxes):
         return Ranking(objects.boxes, *np.zeros((3, 0), np.float32))
-    logits, boxes = reasoned_logits(reasoner, number, case), objects.boxes
     if head:
         logits, boxes = head(network_inputs(reasoner, number, case))
+    else:
+        logits, boxes = reasoned_logits(reasoner, number, case), objects.boxes
     placed = reasoner.placed(
         number, objects.boxes, objects.members(case.fitting), objects.prominence()
     )

@@ -59,6 +59,11 @@ class Concept(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
         """The id, or the name if it has none."""
         return self.id or self.name
 
+    @property
+    def is_common(self) -> bool:
+        """Whether it is an everyday thing, or a user's own."""
+        return bool(self.commonness) or not self.id
+
     def terms(self) -> Iterator[tuple[Kind, str]]:
         """Every text that means this concept."""
         groups: dict[Kind, list[str]] = {

@@ -5,6 +5,7 @@ the colours rightly. So a named colour is checked against the others.
 """
 
 import re
+from collections.abc import Sequence
 from functools import cache
 from itertools import takewhile
 
@@ -52,6 +53,11 @@ def named_colours(phrase: str) -> tuple[int, ...]:
     and those within a name ("blue whale").
     """
     return tuple(_colours_by_place(_words(phrase)).values())
+
+
+def attribute(colours: Sequence[int]) -> str:
+    """Positions in `COLOURS` as the words before a noun: "red and white"."""
+    return " and ".join(COLOURS[colour] for colour in colours)
 
 
 def without_colours(phrase: str) -> str:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from synground.lexicon.file import Concept
 from synground.lexicon.index import Lexicon, Match
 from synground.text.clauses import CLAUSE_OPENERS, FOREIGN_LINKS
+from synground.text.colours import named_colours, without_colours
 from synground.text.concepts import ATTRIBUTES
 
 MAX_TERM_WORDS = 4
@@ -99,6 +100,16 @@ def parse(phrase: str, lexicon: Lexicon) -> Parse:
         else:
             end -= 1
     return Parse(words, mentions, _head(words, mentions, lexicon))
+
+
+def coloured_term(phrase: str, lexicon: Lexicon) -> tuple[list[Match], tuple[int, ...]]:
+    """The senses of a phrase that is a term, and the colours that it adds to one, if any."""
+    matches, colours = lexicon.lookup(phrase), named_colours(phrase)
+    # WordNet's rare senses give way to plain colours: its "white horse" is a wave.
+    is_settled = any(concept.is_common for concept, _ in matches)
+    if colours and not is_settled and (plain := lexicon.lookup(without_colours(phrase))):
+        return plain, colours
+    return matches, ()
 
 
 def with_names(parsed: Parse, lexicon: Lexicon) -> str:

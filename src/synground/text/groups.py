@@ -70,7 +70,7 @@ def concepts_of(term: str, lexicon: Lexicon) -> list[Concept]:
 
 def is_common(term: str, lexicon: Lexicon) -> bool:
     """Whether a noun names an everyday thing, or one in the user's own lexicon."""
-    return any(concept.commonness or not concept.id for concept in concepts_of(term, lexicon))
+    return any(concept.is_common for concept in concepts_of(term, lexicon))
 
 
 def compounds(words: Sequence[str], lexicon: Lexicon) -> Iterator[range]:

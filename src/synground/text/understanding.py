@@ -11,9 +11,10 @@ from synground.arrays import Array, unit
 from synground.lexicon.file import Concept
 from synground.lexicon.index import Lexicon, Match, term_key
 from synground.photos.colours import COLOURS
-from synground.text.colours import named_colours, without_colours
+from synground.text.colours import attribute, named_colours
 from synground.text.grammar import (
     chinese_head,
+    coloured_term,
     parse,
     with_names,
     without_class_word,
@@ -58,8 +59,8 @@ class Query:
     @cached_property
     def concepts(self) -> tuple[str, ...]:
         """Each row's concept's name, which lacks any colour; else its phrase."""
-        attribute = f"{_attribute(self.colours)} "
-        return tuple(phrase.removeprefix(attribute) for phrase in self.phrases)
+        prefix = f"{attribute(self.colours)} "
+        return tuple(phrase.removeprefix(prefix) for phrase in self.phrases)
 
     @cached_property
     def centre(self) -> Vectors:
@@ -134,27 +135,22 @@ class Interpreter:
 
     def _look_up(self, phrase: str) -> Query | None:
         """The query for a term, alone or with its colours."""
-        matches, colours = self.lexicon.lookup(phrase), named_colours(phrase)
-        # WordNet's rare senses give way to plain colours: its "white horse" is a wave.
-        is_settled = any(concept.commonness or not concept.id for concept, _ in matches)
-        if colours and not is_settled and (plain := self.lexicon.lookup(without_colours(phrase))):
-            return self._known(plain, colours, seen=False)
+        matches, colours = coloured_term(phrase, self.lexicon)
         if matches:
-            return self._known(matches)
+            return self._known(matches, colours, seen=not colours)
         if self.lexicon.is_ambiguous(term_key(phrase)):
             reading = Reading("as written", (Sense(phrase),))
             concepts = parse(phrase, self.lexicon).head_concepts
-            return self._query(reading, [self.vectors(phrase)], colours, concepts)
+            return self._query(reading, [self.vectors(phrase)], named_colours(phrase), concepts)
         return None
 
     def _known(
         self, matches: Sequence[Match], colours: tuple[int, ...] = (), *, seen: bool = True
     ) -> Query:
         concepts = [match.concept for match in matches]
-        attribute = _attribute(colours)
         definitions: dict[str, list[str]] = {}
         for concept in concepts:
-            phrase = f"{attribute} {concept.name}".strip()
+            phrase = f"{attribute(colours)} {concept.name}".strip()
             definitions.setdefault(phrase, []).append(concept.definition)
         senses = tuple(Sense(name, 1.0, "; or ".join(texts)) for name, texts in definitions.items())
         includes = tuple(concept.name for concept in self.lexicon.included(concepts))
@@ -240,10 +236,6 @@ class Interpreter:
 
     def _read_with_towers(self, phrase: str) -> tuple[Array, Array | None]:
         return self.towers.namer_vectors([phrase])[0], self.towers.proposer_vectors([phrase])[0]
-
-
-def _attribute(colours: Sequence[int]) -> str:
-    return " and ".join(COLOURS[colour] for colour in colours)
 
 
 def stack_vectors(vectors: Sequence[Vectors]) -> Vectors:
